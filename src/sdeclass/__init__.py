@@ -1,0 +1,63 @@
+"""Classify trajectories by learning one stochastic differential equation per class."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sdeclass import baselines, diffusion, drift, plot, problems, study
+    from sdeclass.classifiers.automatic import SDEClassifier
+    from sdeclass.classifiers.loading import load
+    from sdeclass.classifiers.plug_in import PlugInClassifier
+    from sdeclass.errors import InputError, Note
+    from sdeclass.evaluation import evaluate
+    from sdeclass.io import read_paths
+    from sdeclass.paths import Paths
+    from sdeclass.paths.folds import PathKFold
+    from sdeclass.report import write_report
+
+__all__ = [
+    "InputError",
+    "Note",
+    "PathKFold",
+    "Paths",
+    "PlugInClassifier",
+    "SDEClassifier",
+    "baselines",
+    "diffusion",
+    "drift",
+    "evaluate",
+    "load",
+    "plot",
+    "problems",
+    "read_paths",
+    "study",
+    "write_report",
+]
+
+# Names are imported on first use, so that the command line starts at once.
+_HOMES = {
+    "InputError": "errors",
+    "Note": "errors",
+    "PathKFold": "paths.folds",
+    "Paths": "paths",
+    "PlugInClassifier": "classifiers.plug_in",
+    "SDEClassifier": "classifiers.automatic",
+    "evaluate": "evaluation",
+    "load": "classifiers.loading",
+    "read_paths": "io",
+    "write_report": "report",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"{__name__}.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

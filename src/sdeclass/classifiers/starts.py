@@ -1,0 +1,52 @@
+"""Do start points give the class or the recording away? The paper assumes that they do not."""
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import chdtrc, ndtr
+
+_MOST_PATHS = 1500
+_NEIGHBOURS = 5
+_LEVEL = 1e-3
+
+
+def starts_predict(starts: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether `(n, d)` start points depend on the class (or group) numbers `codes`.
+
+    Two tests share the work: one of neighbours, for any local pattern, and one of ranks, for
+    differences in location or spread that many dimensions would hide from neighbours.
+    """
+    starts = starts[:, np.ptp(starts, axis=0) > 0]
+    if starts.size == 0 or len(starts) < 4 or len(np.unique(codes)) in (1, len(codes)):
+        return False
+    # Shuffled, so that ties between equal points do not follow the order of the labels.
+    order = np.random.default_rng(0).permutation(len(codes))
+    starts, codes = starts[order], np.unique(codes[order], return_inverse=True)[1]
+    ranks = np.column_stack([_mid_ranks(x) for x in starts.T])
+    shape = np.column_stack([ranks, np.abs(ranks - 0.5)])
+    nearby = _neighbour_pvalue(ranks[:_MOST_PATHS], codes[:_MOST_PATHS])
+    return bool(min(nearby, _mean_pvalue(shape, codes)) < _LEVEL)
+
+
+def _mid_ranks(x: np.ndarray) -> np.ndarray:
+    _, index, counts = np.unique(x, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[index] / len(x)
+
+
+def _mean_pvalue(features: np.ndarray, codes: np.ndarray) -> float:
+    """Kruskal–Wallis for each feature, with Bonferroni's correction."""
+    features = features[:, features.std(axis=0) > 1e-9]
+    z = (features - features.mean(axis=0)) / features.std(axis=0)
+    counts = np.bincount(codes)
+    between = max((np.bincount(codes, column) ** 2 / counts).sum() for column in z.T)
+    return float(chdtrc(len(counts) - 1, between) * z.shape[1])
+
+
+def _neighbour_pvalue(points: np.ndarray, codes: np.ndarray) -> float:
+    """Compare how often near neighbours share a class with how often they do after shuffling."""
+    near = KDTree(points).query(points, min(_NEIGHBOURS + 1, len(points)))[1]
+    rng = np.random.default_rng(0)
+    labelings = np.vstack([codes, rng.permuted(np.tile(codes, (50, 1)), axis=1)])
+    matches = (labelings[:, near] == labelings[:, :, None]).sum(axis=(1, 2))
+    # Match counts are skewed; a bar half again as high keeps false alarms rare.
+    excess = (matches[0] - matches[1:].mean()) / max(matches[1:].std(), 1)
+    return float(ndtr(-excess / 1.5))

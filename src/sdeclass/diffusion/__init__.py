@@ -1,0 +1,9 @@
+"""Estimators of the diffusion coefficient σ."""
+
+from sdeclass.diffusion.base import Diffusion
+from sdeclass.diffusion.constant import ConstantDiffusion
+from sdeclass.diffusion.known import KnownDiffusion
+
+AdaptiveDiffusion = ConstantDiffusion
+
+__all__ = ["AdaptiveDiffusion", "ConstantDiffusion", "Diffusion", "KnownDiffusion"]

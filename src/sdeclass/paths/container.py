@@ -1,0 +1,315 @@
+"""`Paths`: trajectories of unequal length, as flat arrays with offsets."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from sdeclass.errors import InputError
+from sdeclass.paths.arrays import flatten_times, flatten_values, numeric_times
+from sdeclass.paths.checks import observed_points
+from sdeclass.paths.labels import factorize, per_path
+from sdeclass.paths.steps import Steps, offsets_of, ranges
+
+_PER_PATH = ("ids", "labels", "groups", "files", "segments")
+_PER_POINT = ("points", "point_times", "point_labels")
+
+
+class Paths:
+    """An immutable collection of trajectories.
+
+    Parameters
+    ----------
+    values : array or list of arrays
+        `(n_paths, n_times, n_dims)`; `(n_paths, n_times)` for one dimension; or a list of
+        `(n_times_i, n_dims)`. A row with any NaN is a missing observation.
+    times : array or list of arrays, optional
+        One grid for all paths, or one array per path. Dates and durations become seconds.
+    ids, labels, groups : (n_paths,) arrays, optional
+        Paths of one group (a recording, an animal) are never split between training and test.
+    columns : sequence of str, optional
+        The names of the coordinates.
+    time_unit, space_unit : str, optional
+
+    Attributes
+    ----------
+    points : (n_points, n_dims) array
+        The observations of all paths, end to end.
+    point_times : (n_points,) array
+        Their times. If `timed` is false, these count rows.
+    offsets : (n_paths + 1,) array
+        Path `i` is `points[offsets[i]:offsets[i + 1]]`.
+    files, segments : (n_paths,) arrays or None
+        The file that each path came from, and its number among the pieces of one track.
+    point_labels : (n_points,) array or None
+        Labels that change along a track, for `split(by_label=True)`.
+    projection : tuple or None
+        The longitude and latitude about which degrees were turned into metres.
+    """
+
+    points: np.ndarray
+    point_times: np.ndarray
+    offsets: np.ndarray
+    timed: bool
+    ids: np.ndarray
+    labels: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    files: np.ndarray | None = None
+    segments: np.ndarray | None = None
+    point_labels: np.ndarray | None = None
+    columns: tuple[str, ...] | None = None
+    time_unit: str | None = None
+    space_unit: str | None = None
+    projection: tuple[float, float] | None = None
+
+    def __init__(
+        self,
+        values: Any,
+        times: Any = None,
+        ids: Any = None,
+        labels: Any = None,
+        groups: Any = None,
+        columns: Sequence[str] | None = None,
+        time_unit: str | None = None,
+        space_unit: str | None = None,
+    ) -> None:
+        points, offsets = flatten_values(values, copy=True)
+        built = self.from_flat(
+            points,
+            offsets,
+            None if times is None else flatten_times(times, offsets),
+            ids=ids,
+            labels=labels,
+            groups=groups,
+            columns=columns,
+            time_unit=time_unit,
+            space_unit=space_unit,
+        )
+        vars(self).update(vars(built))
+
+    @classmethod
+    def from_flat(
+        cls, points: np.ndarray, offsets: np.ndarray, times: Any = None, **details: Any
+    ) -> "Paths":
+        """Check and adopt flat arrays, without copying them. `details` are any other attributes."""
+        points, offsets = np.asarray(points, dtype=np.float64), np.asarray(offsets, dtype=np.int64)
+        paths = object.__new__(cls).replace(
+            points=points, offsets=offsets, ids=np.arange(len(offsets) - 1), timed=times is not None
+        )
+        paths = paths.replace(**{k: v for k, v in details.items() if v is not None})
+        if times is None:
+            times = ranges(np.zeros(len(paths), np.int64), paths.lengths)
+        times, unit = numeric_times(np.asarray(times))
+        kept, times, offsets = observed_points(points, times, offsets, paths.ids)
+        if paths.point_labels is not None and len(kept) < len(points):
+            paths = paths.replace(point_labels=paths.point_labels[~np.isnan(points).any(axis=1)])
+        return paths.replace(
+            points=kept, point_times=times, offsets=offsets, time_unit=unit or paths.time_unit
+        )
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        *,
+        id: str = "id",
+        time: str | None = None,
+        columns: Sequence[str] | None = None,
+        label: str | None = None,
+        group: str | None = None,
+        time_unit: str | None = None,
+        space_unit: str | None = None,
+    ) -> "Paths":
+        """Convert a pandas or Polars table with one row per observation.
+
+        `time`, `label` and `group` default to the columns `t`, `label` and `group`, if present,
+        and `columns` to all the others. Rows may come in any order.
+        """
+        from sdeclass.paths.frames import flatten_frame
+
+        flat = flatten_frame(frame, id, time, columns, label, group)
+        return cls.from_flat(**flat, time_unit=time_unit, space_unit=space_unit)
+
+    def to_frame(self) -> Any:
+        """A Polars table with one row per observation: `id, label, t, <coordinates>, group`."""
+        from sdeclass.paths.frames import long_frame
+
+        return long_frame(self)
+
+    def replace(self, **changes: Any) -> "Paths":
+        """A copy with other attributes, sharing the arrays that stay. Points are not rechecked."""
+        if unknown := set(changes) - set(Paths.__annotations__):
+            raise TypeError(f"Paths has no attribute {unknown.pop()!r}.")
+        new = object.__new__(type(self))
+        vars(new).update(vars(self), **changes)
+        for name, value in changes.items():
+            if value is not None and name in _PER_PATH:
+                vars(new)[name] = _frozen(per_path(value, len(new), name))
+            elif value is not None and name in (*_PER_POINT, "offsets"):
+                vars(new)[name] = _frozen(np.asarray(value))
+        if new.columns is not None:
+            vars(new)["columns"] = _column_names(new.columns, new.n_dims)
+        return new
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("Paths are immutable; replace() makes a changed copy.")
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return iter(self.values)
+
+    def __getitem__(self, key: Any) -> Any:
+        """One path as an `(n_times, n_dims)` array, or `Paths` for a slice, mask or indices."""
+        if isinstance(key, tuple):
+            if any(rest is not Ellipsis for rest in key[1:]):
+                raise IndexError("Paths are indexed by path only; see select() for coordinates.")
+            key = key[0]
+        if isinstance(key, int | np.integer):
+            i = range(len(self))[key]
+            return self.points[self.offsets[i] : self.offsets[i + 1]]
+        chosen = np.arange(len(self))[key]
+        return self.pieces(chosen, np.zeros_like(chosen), self.lengths[chosen])
+
+    def __repr__(self) -> str:
+        return f"Paths(n_paths={len(self)}, n_points={len(self.points)}, n_dims={self.n_dims})"
+
+    @property
+    def n_dims(self) -> int:
+        """The number of coordinates."""
+        return self.points.shape[1]
+
+    @property
+    def n_steps(self) -> int:
+        """The number of steps in all paths together."""
+        return len(self.points) - len(self)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The number of points in each path."""
+        return np.diff(self.offsets)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """`(n_paths, points in the longest path, n_dims)`."""
+        return len(self), int(self.lengths.max(initial=0)), self.n_dims
+
+    @property
+    def values(self) -> list[np.ndarray]:
+        """One `(n_times, n_dims)` array per path."""
+        return np.split(self.points, self.offsets[1:])[:-1]
+
+    @property
+    def times(self) -> list[np.ndarray] | None:
+        """One array of times per path, if the paths carry times."""
+        return np.split(self.point_times, self.offsets[1:])[:-1] if self.timed else None
+
+    @property
+    def starts(self) -> np.ndarray:
+        """The `(n_paths, n_dims)` first points."""
+        return self.points[self.offsets[:-1]]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the coordinates: `columns`, or else `x0`, `x1` and so on."""
+        return self.columns or tuple(f"x{i}" for i in range(self.n_dims))
+
+    @property
+    def tracks(self) -> np.ndarray:
+        """A number for each path that pieces of one track (same file and id) share."""
+        codes = factorize(self.ids)[1]
+        if self.files is None:
+            return codes
+        return factorize(factorize(self.files)[1] * len(self) + codes)[1]
+
+    def select(self, coordinates: np.ndarray) -> "Paths":
+        """Keep the coordinates that a mask or indices name."""
+        chosen = np.arange(self.n_dims)[coordinates]
+        if np.array_equal(chosen, np.arange(self.n_dims)):
+            return self
+        names = self.columns and [self.columns[i] for i in chosen]
+        return self.replace(points=self.points.take(chosen, axis=1), columns=names)
+
+    def pieces(self, parents: np.ndarray, first: np.ndarray, lengths: np.ndarray) -> "Paths":
+        """Stretches of `lengths` points that begin at point `first` of the paths `parents`."""
+        rows = ranges(self.offsets[parents] + first, lengths)
+        changes = {
+            name: value.take(index, axis=0)
+            for names, index in ((_PER_PATH, parents), (_PER_POINT, rows))
+            for name in names
+            if (value := getattr(self, name)) is not None
+        }
+        return self.replace(offsets=offsets_of(lengths), **changes)
+
+    def split(self, *, length: int | None = None, by_label: Any = False) -> "Paths":
+        """Cut tracks into pieces, which keep their parent's id and group.
+
+        Parameters
+        ----------
+        length : int, optional
+            The most points in a piece. A shorter remainder is kept.
+        by_label : bool or arrays
+            Cut where the label changes along a track. `True` uses the labels that were read with
+            the points; or give one label per point, as one array per path.
+
+        Returns
+        -------
+        Paths
+            The pieces, numbered in `segments`. Without groups, the parent becomes the group.
+        """
+        from sdeclass.paths.cuts import cut
+
+        return cut(self, length, by_label)
+
+    def with_step(self, dt: float) -> "Paths":
+        """These paths if they carry times, or else the same with rows `dt` apart."""
+        if not (isinstance(dt, int | float | np.number) and 0 < float(dt) < np.inf):
+            raise InputError(f"dt must be a positive number, not {dt!r}.")
+        return self if self.timed else self.replace(point_times=self.point_times * dt, timed=True)
+
+    def steps(self, at_most: int | None = None) -> Steps:
+        """All steps; or, if there are more than `at_most`, that many spread over all paths."""
+        if at_most is None or self.n_steps <= at_most:
+            return self.steps_at(np.arange(self.n_steps))
+        # One step from each of `at_most` equal stretches. The golden ratio moves it about within
+        # its stretch, so that the sample cannot fall into step with the paths' length.
+        edges = np.arange(at_most + 1) * self.n_steps // at_most
+        phase = np.arange(at_most) * 0.6180339887498949 % 1
+        return self.steps_at(edges[:-1] + (phase * np.diff(edges)).astype(np.int64))
+
+    def step_chunks(self, size: int) -> Iterator[Steps]:
+        """All steps in order, `size` at a time. A path may continue in the next chunk."""
+        before = self.offsets - np.arange(len(self) + 1)
+        for start in range(0, self.n_steps, size):
+            yield self._steps(np.arange(start, min(start + size, self.n_steps)), before)
+
+    def steps_at(self, numbers: np.ndarray) -> Steps:
+        """The steps with these rising numbers, counted through all paths."""
+        return self._steps(numbers, self.offsets - np.arange(len(self) + 1))
+
+    def _steps(self, numbers: np.ndarray, before: np.ndarray) -> Steps:
+        path = np.searchsorted(before, numbers, side="right") - 1
+        rows = numbers + path
+        x, dx = self.points.take(rows, axis=0), self.points.take(rows + 1, axis=0)
+        dx -= x
+        dt = self.point_times[rows + 1] - self.point_times[rows]
+        return Steps(x, dx, dt, path, numbers - before[path])
+
+
+def as_paths(X: Any) -> Paths:
+    """View any accepted form of `X` as `Paths`, copying as little as possible."""
+    return X if isinstance(X, Paths) else Paths.from_flat(*flatten_values(X, copy=False))
+
+
+def _frozen(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _column_names(columns: Sequence[str], n_dims: int) -> tuple[str, ...]:
+    names = (columns,) if isinstance(columns, str) else tuple(map(str, columns))
+    if len(set(names)) != len(names) or len(names) != n_dims:
+        raise InputError(f"columns must be {n_dims} different names, not {list(names)}.")
+    return names

@@ -1,0 +1,53 @@
+"""Steps, the unit that every model scores, and the index arithmetic of ragged arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Steps(NamedTuple):
+    """Moves between consecutive observations, in the order of their paths.
+
+    Attributes
+    ----------
+    x : (n, d) array
+        Where each step starts.
+    dx : (n, d) array
+    dt : (n,) array
+    path : (n,) array
+        The number of the path that it belongs to.
+    number : (n,) array
+        How many steps of that path precede it.
+    """
+
+    x: np.ndarray
+    dx: np.ndarray
+    dt: np.ndarray
+    path: np.ndarray
+    number: np.ndarray
+
+    def take(self, chosen: np.ndarray | slice) -> "Steps":
+        """Select steps by mask, indices or slice."""
+        return Steps(*(field[chosen] for field in self))
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """Where each of several runs starts when they are laid end to end, and where the last ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Concatenate `arange(start, start + length)` over all pairs."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+def run_starts(keys: np.ndarray) -> np.ndarray:
+    """The index at which each run of equal keys begins."""
+    return np.flatnonzero(np.concatenate([np.ones(len(keys[:1]), bool), keys[1:] != keys[:-1]]))
+
+
+def add_by_path(totals: np.ndarray, terms: np.ndarray, path: np.ndarray) -> None:
+    """Add each step's `terms` to the row of `totals` that belongs to its path."""
+    starts = run_starts(path)
+    totals[path[starts]] += np.add.reduceat(terms, starts, axis=0, dtype=np.float64)
