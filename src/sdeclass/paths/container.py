@@ -45,6 +45,8 @@ class Paths:
         Labels that change along a track, for `split(by_label=True)`.
     projection : tuple or None
         The longitude and latitude about which degrees were turned into metres.
+    origin : Origin or None
+        What a model should remember of how the files were read.
     """
 
     points: np.ndarray
@@ -61,6 +63,7 @@ class Paths:
     time_unit: str | None = None
     space_unit: str | None = None
     projection: tuple[float, float] | None = None
+    origin: Any = None
 
     def __init__(
         self,
@@ -112,7 +115,7 @@ class Paths:
         cls,
         frame: Any,
         *,
-        id: str = "id",
+        id: str | None = None,
         time: str | None = None,
         columns: Sequence[str] | None = None,
         label: str | None = None,
@@ -122,13 +125,21 @@ class Paths:
     ) -> "Paths":
         """Convert a pandas or Polars table with one row per observation.
 
-        `time`, `label` and `group` default to the columns `t`, `label` and `group`, if present,
-        and `columns` to all the others. Rows may come in any order.
+        Columns that are not named are found by their usual names, as in files. Rows may come in
+        any order.
         """
-        from sdeclass.paths.frames import flatten_frame
+        from sdeclass.paths.frames import from_frame
 
-        flat = flatten_frame(frame, id, time, columns, label, group)
-        return cls.from_flat(**flat, time_unit=time_unit, space_unit=space_unit)
+        return from_frame(
+            frame,
+            id=id,
+            time=time,
+            columns=columns,
+            label=label,
+            group=group,
+            time_unit=time_unit,
+            space_unit=space_unit,
+        )
 
     def to_frame(self) -> Any:
         """A Polars table with one row per observation: `id, label, t, <coordinates>, group`."""

@@ -106,9 +106,7 @@ class Problem:
         Classifiers from other libraries are given an `(n_paths, n_times, n_dims)` array.
         """
         test = self.simulate(per_class, random_state)
-        ours = type(classifier).__module__.startswith("sdeclass.") or hasattr(classifier, "layout_")
-        X = test if ours else test.points.reshape(test.shape).copy()
-        return self.excess_risk_of(classifier.predict(X), test)
+        return self.excess_risk_of(classifier.predict(input_for(classifier, test)), test)
 
     def excess_risk_of(self, predicted: Any, test: Paths) -> float:
         """Equation (31) for labels predicted of `test`: the mean of `max π* − π*[predicted]`."""
@@ -117,3 +115,12 @@ class Problem:
         if not chosen.any(axis=1).all():
             raise InputError(f"Predictions must be among the problem's labels, {self.classes}.")
         return float(np.mean(posterior.max(axis=1) - posterior[chosen]))
+
+
+def input_for(classifier: Any, paths: Paths) -> Paths | np.ndarray:
+    """Simulated paths as they are for sdeclass's classifiers, and as an array for any other."""
+    if any(cls.__module__.startswith("sdeclass.") for cls in type(classifier).__mro__):
+        return paths
+    if hasattr(classifier, "estimator"):  # A grid search or calibration around a classifier.
+        return input_for(classifier.estimator, paths)
+    return paths.points.reshape(paths.shape).copy()
