@@ -1,21 +1,25 @@
 """What every classifier of paths shares: one score per class, summed over steps."""
 
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from sdeclass.classifiers.explain.checks import Checks, run_checks
+from sdeclass.classifiers.explain.evidence import Evidence, running_evidence
+from sdeclass.classifiers.explain.online import Online
+from sdeclass.classifiers.explain.pvalue import fit_pvalues, learn_reference
+from sdeclass.classifiers.explain.sampling import class_number, habits, sample_paths
 from sdeclass.classifiers.priors import Priors, class_priors
+from sdeclass.classifiers.scoring import ScoringClassifier, training_labels
 from sdeclass.errors import InputError, note
 from sdeclass.estimator import as_states
-from sdeclass.likelihood import chunk_size, log_posterior
+from sdeclass.likelihood import chunk_size
 from sdeclass.paths import Paths, Steps, as_paths
-from sdeclass.paths.labels import encode_labels, per_path
+from sdeclass.paths.labels import encode_labels
 from sdeclass.paths.layout import Layout
 from sdeclass.paths.steps import add_by_path
 from sdeclass.progress import track
@@ -23,7 +27,7 @@ from sdeclass.randomness import Seed
 from sdeclass.storage.model_file import write_model
 
 
-class PathClassifier(ClassifierMixin, BaseEstimator, ABC):
+class PathClassifier(ScoringClassifier):
     """A classifier whose score for a path is pooled from terms that its steps earn.
 
     Subclasses see timed paths with all the training coordinates, in the training units, and use
@@ -57,7 +61,7 @@ class PathClassifier(ClassifierMixin, BaseEstimator, ABC):
             Labels of any type; by default those that `X` carries.
         """
         given = as_paths(X)
-        classes, codes = _training_labels(given, y)
+        classes, codes = training_labels(given, y)
         layout = Layout.of(given, self.dt)
         paths = layout.conform(given)
         self.class_counts_ = np.bincount(codes)
@@ -65,34 +69,12 @@ class PathClassifier(ClassifierMixin, BaseEstimator, ABC):
         self.classes_, self.layout_, self.moving_ = classes, layout, _moving_coordinates(paths)
         try:
             self._fit(paths, codes)
+            self.fit_reference_ = learn_reference(self, paths, codes)
+            self.habits_ = habits(paths, codes)
         except BaseException:
             del self.classes_  # A fit that failed must not pass for a finished one.
             raise
         return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The most probable class of each path."""
-        scores = self._scores(X)
-        return self.classes_[scores.argmax(axis=1)]
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The `(n_paths, K)` posterior probabilities, in the order of `classes_`."""
-        return np.exp(self.predict_log_proba(X))
-
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The `(n_paths, K)` log posterior probabilities."""
-        return log_posterior(self._scores(X))
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """The log posteriors; with two classes, the `(n_paths,)` log odds of the second."""
-        scores = self.predict_log_proba(X)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The share of paths that are classified correctly."""
-        paths = as_paths(X)
-        truth = per_path(_labels(paths, y), len(paths), "y")
-        return float(np.average(self.predict(paths) == truth, weights=sample_weight))
 
     def predict_drift(self, x: Any, return_std: bool = False) -> Any:
         """The `(n, K, d)` drifts at `(n, d)` states and, if asked, their standard errors."""
@@ -103,6 +85,60 @@ class PathClassifier(ClassifierMixin, BaseEstimator, ABC):
     def predict_diffusion(self, x: Any) -> np.ndarray:
         """σσᵀ at `(n, d)` states: `(n, d, d)`, or `(n, K, d, d)` from `SDEClassifier`."""
         return self._all_coordinates(self._covariance(self._states(x)), axes=2)
+
+    def evidence(self, X: Any) -> Evidence:
+        """What each step adds to each class's score, and the posterior after every step."""
+        return running_evidence(self, self._prepare(X))
+
+    def online(self) -> Online:
+        """Begin to classify one path whose points arrive one at a time."""
+        check_is_fitted(self)
+        return Online(self, self.layout_._replace(dt=self.dt))
+
+    def fit_pvalue(self, X: Any) -> np.ndarray:
+        """The `(n_paths,)` p-values of how well each path's most probable class fits it.
+
+        About 5% of paths from known classes fall under 0.05, and fewer if there were few training
+        paths. A tiny value means "none of these", however confident the posterior is.
+        """
+        paths = self._prepare(X)
+        return fit_pvalues(self, paths, self._path_scores(paths).argmax(axis=1))
+
+    def check(self, X: Any, y: Any = None) -> Checks:
+        """Test the residuals of labelled paths, with a verdict and advice for each test.
+
+        `y` defaults to the labels that `X` carries, or else to the predicted ones.
+        """
+        paths = self._prepare(X)
+        if y is None and paths.labels is None:
+            return run_checks(self, paths, self._path_scores(paths).argmax(axis=1))
+        return run_checks(self, paths, self._class_numbers(paths, y))
+
+    def sample(
+        self,
+        label: Any,
+        n_paths: int = 1,
+        *,
+        n_steps: int | None = None,
+        dt: float | None = None,
+        start: Any = None,
+        random_state: Seed = None,
+    ) -> Paths:
+        """Simulate new paths of one class, in the training units.
+
+        Parameters
+        ----------
+        label
+            One of `classes_`.
+        n_paths : int
+        n_steps, dt : optional
+            By default the class's median length, and the median step in training.
+        start : (d,) or (n_paths, d) array, optional
+            By default, normal with the mean and covariance of the class's training starts.
+        random_state : int, optional
+        """
+        check_is_fitted(self)
+        return sample_paths(self, label, n_paths, n_steps, dt, start, random_state)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to a file that `sdeclass.load` reads."""
@@ -151,6 +187,15 @@ class PathClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _covariance(self, x: np.ndarray) -> np.ndarray:
         """σσᵀ of the moving coordinates at `(n, d)` states."""
 
+    def _is_estimated(self) -> bool:
+        """Whether any part of the model was learnt from the training paths."""
+        return True
+
+    def _class_numbers(self, paths: Paths, y: Any) -> np.ndarray:
+        """The place in `classes_` of each path's label."""
+        labels, codes = encode_labels(paths.labels if y is None else y, paths.ids)
+        return np.array([class_number(self.classes_, label) for label in labels], np.intp)[codes]
+
     def _prepare(self, X: Any) -> Paths:
         """`X` as timed paths with the training coordinates and units."""
         check_is_fitted(self)
@@ -164,8 +209,10 @@ class PathClassifier(ClassifierMixin, BaseEstimator, ABC):
         return paths.step_chunks(chunk_size(len(self.classes_) * paths.n_dims))
 
     def _scores(self, X: Any) -> np.ndarray:
+        return self._path_scores(self._prepare(X))
+
+    def _path_scores(self, paths: Paths) -> np.ndarray:
         """The `(n_paths, K)` log priors plus pooled step terms, from which all else follows."""
-        paths = self._prepare(X)
         scores = np.tile(np.log(self.priors_), (len(paths), 1))
         sums, memory = None, None
         for steps in track(self._chunks(paths), "Scoring", show=bool(self.verbose)):
@@ -182,42 +229,6 @@ class PathClassifier(ClassifierMixin, BaseEstimator, ABC):
         full = np.zeros((*values.shape[:-axes], *[len(self.moving_)] * axes))
         full[..., *np.ix_(*[self.moving_] * axes)] = values
         return full
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "classes_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
-        tags.input_tags.allow_nan = True
-        # scikit-learn's own test data are tables, not trajectories.
-        tags.classifier_tags.poor_score = True
-        return tags
-
-
-def _labels(paths: Paths, y: Any) -> Any:
-    if y is None and paths.labels is None:
-        changing = " Their labels change along a track: cut them with split(by_label=True)."
-        raise InputError(
-            "This requires y to be passed, but the target y is None and the paths carry no label "
-            f"each.{changing if paths.point_labels is not None else ' Pass one label per path.'}"
-        )
-    return paths.labels if y is None else y
-
-
-def _training_labels(paths: Paths, y: Any) -> tuple[np.ndarray, np.ndarray]:
-    classes, codes = encode_labels(_labels(paths, y), paths.ids)
-    if len(classes) < 2:
-        raise InputError(
-            f"The training paths have only one class, {classes.tolist()}. Add paths of a second "
-            "class, or use a drift estimator by itself to learn one equation."
-        )
-    if (n_steps := np.bincount(codes, paths.lengths - 1)).min() == 0:
-        raise InputError(
-            f"Every path of class {classes.tolist()[n_steps.argmin()]!r} has a single point, so it "
-            "shows no motion. Check that X is (n_paths, n_times, n_dims), or drop the class."
-        )
-    return classes, codes
 
 
 def _moving_coordinates(paths: Paths) -> np.ndarray:

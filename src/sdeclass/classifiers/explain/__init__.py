@@ -1,0 +1,1 @@
+"""Looking inside a fitted classifier, through nothing but the hooks of `PathClassifier`."""
