@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
 from sdeclass.classifiers.base import PathClassifier
 from sdeclass.classifiers.priors import Priors
 from sdeclass.classifiers.starts import starts_predict
 from sdeclass.diffusion import AdaptiveDiffusion, Diffusion, KnownDiffusion
 from sdeclass.diffusion.known import require_invertible
-from sdeclass.drift import KnownDrift, RegressorDrift
+from sdeclass.diffusion.residual import ResidualDiffusion
+from sdeclass.drift import AdaptiveDrift, KnownDrift
 from sdeclass.errors import InputError, note
 from sdeclass.likelihood import Noise, step_log_density, step_residuals
 from sdeclass.paths import Paths, Steps
@@ -78,20 +79,20 @@ class PlugInClassifier(PathClassifier):
                 "it may classify where paths lie, not how they move. Use SDEClassifier, or "
                 "subtract each path's start."
             )
-        y, moving = self.classes_[codes], paths.select(self.moving_)
-        self.diffusion_.fit(paths if _is_known(self.diffusion_) else moving, y)
-        self._noise(paths.steps(at_most=1000).x)
-        # A drift estimator that weights steps by their noise can reuse the estimate just made.
-        reusable = isinstance(self.diffusion_, Diffusion) and (
-            self.diffusion_.n_dims_ == moving.n_dims and has_fit_parameter(self.drift_, "diffusion")
-        )
-        extras = {"diffusion": self.diffusion_} if reusable else {}
-        self.drift_.fit(paths if _is_known(self.drift_) else moving, y, **extras)
+        self._fit_parts(paths, self.classes_[codes])
+
+    def _fit_parts(self, paths: Paths, y: np.ndarray) -> None:
+        drift, diffusion = self._parts()
+        moving = paths.select(self.moving_)
+        if isinstance(drift, AdaptiveDrift) and isinstance(diffusion, ResidualDiffusion):
+            diffusion.fit_from(drift.fit(moving, y))
+            return
+        diffusion.fit(paths if _is_known(diffusion) else moving, y)
+        self._noise(paths.steps(at_most=1000).x)  # Refuse a singular σ before the long work.
+        drift.fit(paths if _is_known(drift) else moving, y)
 
     def _new_parts(self) -> tuple[Any, Any]:
-        from sklearn.linear_model import Ridge
-
-        drift = RegressorDrift(Ridge()) if self.drift is None else self.drift
+        drift = AdaptiveDrift() if self.drift is None else self.drift
         diffusion = AdaptiveDiffusion() if self.diffusion is None else self.diffusion
         if not hasattr(drift, "fit") or hasattr(drift, "score"):
             raise InputError(

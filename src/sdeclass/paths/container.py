@@ -279,15 +279,17 @@ class Paths:
             raise InputError(f"dt must be a positive number, not {dt!r}.")
         return self if self.timed else self.replace(point_times=self.point_times * dt, timed=True)
 
-    def steps(self, at_most: int | None = None) -> Steps:
-        """All steps; or, if there are more than `at_most`, that many spread over all paths."""
+    def steps(self, at_most: int | None = None, *, run: int = 1) -> Steps:
+        """All steps or, of more than `at_most`, runs of `run` steps spread over all paths."""
         if at_most is None or self.n_steps <= at_most:
             return self.steps_at(np.arange(self.n_steps))
-        # One step from each of `at_most` equal stretches. The golden ratio moves it about within
-        # its stretch, so that the sample cannot fall into step with the paths' length.
-        edges = np.arange(at_most + 1) * self.n_steps // at_most
-        phase = np.arange(at_most) * 0.6180339887498949 % 1
-        return self.steps_at(edges[:-1] + (phase * np.diff(edges)).astype(np.int64))
+        # One run from each of many equal stretches. The golden ratio moves it about within its
+        # stretch, so that the sample cannot fall into step with the paths' length.
+        n_runs = at_most // run
+        edges = np.arange(n_runs + 1) * self.n_steps // n_runs
+        phase = np.arange(n_runs) * 0.6180339887498949 % 1
+        starts = edges[:-1] + (phase * (np.diff(edges) - run + 1)).astype(np.int64)
+        return self.steps_at(ranges(starts, np.full(n_runs, run)))
 
     def step_chunks(self, size: int) -> Iterator[Steps]:
         """All steps in order, `size` at a time. A path may continue in the next chunk."""

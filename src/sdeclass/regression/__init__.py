@@ -1,0 +1,1 @@
+"""Regression on the state with nothing to tune: the engine of the adaptive estimators."""

@@ -1,0 +1,178 @@
+"""One drift per class and one noise, fitted together to the steps of paths."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sdeclass.likelihood import Noise, chunk_size
+from sdeclass.paths import Paths, Steps
+from sdeclass.regression.field import Design, Field, choose_design, fit_field
+from sdeclass.regression.noise import NoiseField, fit_noise
+from sdeclass.regression.pursuit import Pursuit
+from sdeclass.regression.sample import Sample
+from sdeclass.regression.trend import detrend, remainder
+from sdeclass.storage import storable
+from sdeclass.threads import one_blas_thread
+
+# Structure and noise are chosen on a sample of this size; the weights are fitted to every step.
+_MOST_STEPS, _MOST_VALUES = 400_000, 10_000_000
+_CHECKED_STEPS = 20_000
+_MOST_PASSES = 3
+
+
+@storable
+class Standard(NamedTuple):
+    """The origin and scales that make a fit blind to the user's units.
+
+    Attributes
+    ----------
+    centre, spread : (d,) arrays
+        The mean and standard deviation of the states.
+    duration : float
+        The mean duration of a path, which is the unit of time.
+    """
+
+    centre: np.ndarray
+    spread: np.ndarray
+    duration: float
+
+    def standardise(self, x: np.ndarray) -> np.ndarray:
+        return (x - self.centre) / self.spread
+
+
+@storable
+class Equation(NamedTuple):
+    """A fitted equation per class. `mixing` turns the field's outputs into velocities."""
+
+    frame: Standard
+    field: Field
+    mixing: np.ndarray
+    noise_field: NoiseField
+
+    def drift(self, x: np.ndarray) -> np.ndarray:
+        """The `(n, K, d)` drifts."""
+        parts = [self.field.mean(part, self.mixing) for part in self._chunks(x)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def standard_error(self, x: np.ndarray) -> np.ndarray:
+        """The `(n, K, d)` standard errors of the drifts."""
+        variance = np.concatenate([self.field.variance(s, self.mixing) for s in self._chunks(x)])
+        # Beyond the data the drift is held constant, while the truth may go on changing.
+        box, states = self.field.design.terms[0], self.frame.standardise(x)
+        beyond = ((states - states.clip(box.low, box.high)) ** 2).sum(axis=1)[:, None, None]
+        return np.sqrt(variance + beyond * (variance + self.drift(x) ** 2))
+
+    def noise(self, x: np.ndarray) -> Noise:
+        """σ at `(n, d)` states."""
+        return self.noise_field.at(self.frame.standardise(x))
+
+    def _chunks(self, x: np.ndarray) -> Iterator[np.ndarray]:
+        size = chunk_size(x.shape[1] * self.field.weights[0].shape[1])
+        return (self.frame.standardise(x[i : i + size]) for i in range(0, max(len(x), 1), size))
+
+
+class _Weighting(NamedTuple):
+    """Turns steps into a regression whose errors are independent, with known variances."""
+
+    frame: Standard
+    noise: NoiseField
+    overdispersion: float
+
+    @property
+    def mixing(self) -> np.ndarray:
+        d = len(self.frame.centre)
+        return self.noise.average.colour(np.eye(d)).T / np.sqrt(self.frame.duration)
+
+    def sample(self, steps: Steps, codes: np.ndarray, channels: np.ndarray | None = None) -> Sample:
+        """With `channels`, each gets its own weights where the noise depends on the state."""
+        if (np.diff(codes[steps.path]) < 0).any():
+            steps = steps.take(np.argsort(codes[steps.path], kind="stable"))
+        x, unmixing = self.frame.standardise(steps.x), np.linalg.inv(self.mixing)
+        weight = steps.dt / (self.frame.duration * self.overdispersion)
+        if self.noise.log_variance is not None:
+            variances = (self.noise.scale(x) / self.noise.average.scale) ** 2
+            if channels is None:
+                weight = weight / variances.mean(axis=1)
+            else:
+                shares = (channels.T @ unmixing * self.noise.average.scale) ** 2
+                weight = weight[:, None] / (variances @ (shares.T / shares.sum(axis=1)))
+        y = steps.dx @ unmixing.T / steps.dt[:, None]
+        return Sample(x, y, weight, codes[steps.path], codes.max() + 1)
+
+    def samples(self, paths: Paths, codes: np.ndarray, design: Design) -> Iterator[Sample]:
+        for steps in paths.step_chunks(2**16):
+            yield self.sample(steps, codes, design.channels)
+
+
+@one_blas_thread
+def fit_equation(paths: Paths, codes: np.ndarray) -> Equation:
+    """Fit timed paths with class numbers `codes`."""
+    steps = paths.steps(at_most=min(_MOST_STEPS, _MOST_VALUES // paths.n_dims), run=16)
+    steps = steps.take(np.argsort(codes[steps.path], kind="stable"))
+    frame, root = _frame(paths, steps), np.sqrt(steps.dt)[:, None]
+    x, classes = frame.standardise(steps.x), codes[steps.path]
+    # Noise below a thousandth of the motion cannot be told from a misfit of the drift.
+    least = 1e-3 * _nonzero(_root_mean_square(steps.dx / root))
+    raw = Sample(x, steps.dx / root**2, steps.dt, classes, codes.max() + 1)
+    shocks = detrend(raw, by_class=True) * root
+    noise = fit_noise(x, shocks, least)
+    for _ in range(_MOST_PASSES):
+        weighting = _Weighting(frame, noise, _overdispersion(steps, shocks / noise.scale(x)))
+        design = _design(weighting.sample(steps, codes))
+        field = fit_field(design, weighting.samples(paths, codes, design))
+        equation = Equation(frame, field, weighting.mixing, noise)
+        # A strong drift that the rough trend missed has inflated the noise, so start over.
+        some = slice(None, None, len(x) // _CHECKED_STEPS + 1)
+        left = _root_mean_square(_shocks(equation, steps.take(some), classes[some]))
+        if (np.maximum(left, least) > 0.97 * _root_mean_square(shocks[some])).all() or len(
+            x
+        ) < 20 * x.shape[1]:
+            break
+        shocks = _shocks(equation, steps, classes)
+        noise = fit_noise(x, shocks, least)
+    return equation._replace(noise_field=noise)
+
+
+def _frame(paths: Paths, steps: Steps) -> Standard:
+    centre = steps.x.mean(axis=0)
+    # The steps' size counts too, because all paths may take their only step from one point.
+    spread = np.hypot(_root_mean_square(steps.x - centre), 0.1 * _root_mean_square(steps.dx))
+    durations = paths.point_times[paths.offsets[1:] - 1] - paths.point_times[paths.offsets[:-1]]
+    return Standard(centre, _nonzero(spread), float(durations[durations > 0].mean()))
+
+
+def _root_mean_square(values: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("nd,nd->d", values, values) / len(values))
+
+
+def _nonzero(scales: np.ndarray) -> np.ndarray:
+    """Give a scale to coordinates that never move."""
+    return np.where(scales > 0, scales, 1.0)
+
+
+def _design(sample: Sample) -> Design:
+    d = sample.x.shape[1]
+    views = Pursuit(sample._replace(y=remainder(sample))).run() if d > 1 else []
+    # The narrowest bumps can be told from noise only with much data.
+    return choose_design(sample.x, views, d, n_widths=3 if sample.weight.sum() < 3000 else 4)
+
+
+def _shocks(equation: Equation, steps: Steps, classes: np.ndarray) -> np.ndarray:
+    """What each step's own class leaves unexplained, over `√dt`."""
+    moves = steps.dx.copy()
+    for start in range(0, len(moves), 4096):
+        rows = slice(start, start + 4096)
+        drift = equation.drift(steps.x[rows])
+        moves[rows] -= drift[np.arange(len(drift)), classes[rows]] * steps.dt[rows, None]
+    return moves / np.sqrt(steps.dt)[:, None]
+
+
+def _overdispersion(steps: Steps, z: np.ndarray) -> float:
+    """How many steps are worth one independent step, when successive residuals are correlated."""
+    follows = (np.diff(steps.path) == 0) & (np.diff(steps.number) == 1)
+    if not follows.any():
+        return 1.0
+    products = np.einsum("nd,nd->n", z[1:], z[:-1])[follows]
+    correlation = np.clip(products.mean() / (np.vdot(z, z) / len(z) + 1e-300), 0, 0.95)
+    return float((1 + correlation) / (1 - correlation))

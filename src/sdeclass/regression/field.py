@@ -1,0 +1,173 @@
+"""A vector field per class, as a sum of terms: choosing them, fitting them, evaluating them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from sdeclass.regression.pursuit import Pursuit, View
+from sdeclass.regression.sample import Sample
+from sdeclass.regression.shrinkage import Normal, Posterior, shrink
+from sdeclass.regression.terms import Term, curved_term, linear_term
+from sdeclass.storage import storable
+
+# Up to this many dimensions, one term can see the whole state.
+FEW_DIMS = 3
+_MOST_TERMS_PER_CHANNEL = 8
+
+
+@storable
+class Design(NamedTuple):
+    """The structure of a field.
+
+    Attributes
+    ----------
+    terms : list of Term
+    channels : (q, q) array
+        Orthonormal columns: the mixtures of outputs that are regressed one by one.
+    uses : (q, n_terms) bool array
+        The terms of each channel.
+    """
+
+    terms: list[Term]
+    channels: np.ndarray
+    uses: np.ndarray
+
+    def units(self, x: np.ndarray) -> list[np.ndarray]:
+        """Each term's `(size, n)` units."""
+        return [term.units(term.look(x)) for term in self.terms]
+
+    def teams(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each distinct set of terms, with the channels that use it."""
+        sets, team = np.unique(self.uses, axis=0, return_inverse=True)
+        return [(np.flatnonzero(s), np.flatnonzero(team == i)) for i, s in enumerate(sets)]
+
+
+@storable
+class Field(NamedTuple):
+    """A fitted field.
+
+    Attributes
+    ----------
+    design : Design
+    weights : list of (channels that use the term, K, size) arrays
+        One per term.
+    spreads : list of (K, p, p) arrays
+        The posterior covariance of the weights of each channel.
+    """
+
+    design: Design
+    weights: list[np.ndarray]
+    spreads: list[np.ndarray]
+
+    def mean(self, x: np.ndarray, mixing: np.ndarray) -> np.ndarray:
+        """The `(n, K, q)` values at standardised states, multiplied by `mixing` from the left."""
+        values = np.zeros((len(self.design.uses), self.weights[0].shape[1], len(x)))
+        for term, weights, users in zip(
+            self.design.terms, self.weights, self.design.uses.T, strict=True
+        ):
+            part = term.combine(x, weights.reshape(len(weights) * weights.shape[1], term.size))
+            values[slice(None) if users.all() else users] += part.reshape(
+                *weights.shape[:2], len(x)
+            )
+        mixed = (mixing @ self.design.channels) @ values.reshape(len(values), -1)
+        return mixed.reshape(values.shape).T
+
+    def variance(self, x: np.ndarray, mixing: np.ndarray) -> np.ndarray:
+        """The `(n, K, q)` posterior variances of what `mean` returns."""
+        units, variances = self.design.units(x), []
+        for uses, spread in zip(self.design.uses, self.spreads, strict=True):
+            rows = np.vstack([units[t] for t in np.flatnonzero(uses)])
+            variances.append(((spread @ rows) * rows).sum(axis=1).clip(min=0))
+        return np.array(variances).T @ ((mixing @ self.design.channels) ** 2).T
+
+
+def base_terms(x: np.ndarray, n_widths: int) -> list[Term]:
+    """The terms that every channel has."""
+    d = x.shape[1]
+    whole = [curved_term(x, np.eye(d), lowest=2, n_widths=n_widths)] if d <= FEW_DIMS else []
+    return [linear_term(x), *whole]
+
+
+def choose_design(x: np.ndarray, views: list[View], n_outputs: int, n_widths: int) -> Design:
+    """The base terms, and a term for each view in the channels that its output overlaps."""
+    terms, views = base_terms(x, n_widths), sorted(views, key=lambda view: -view.gain)
+    channels = _channels([view.output for view in views], n_outputs)
+    n_base = len(terms)
+    uses = [np.ones(n_outputs, bool) for _ in terms]
+    for view in views:
+        overlap = (view.output @ channels) ** 2
+        users = (overlap * view.gain > 1) | (overlap == overlap.max())
+        users &= np.sum(uses, axis=0) < n_base + _MOST_TERMS_PER_CHANNEL
+        twins = [t for t in range(n_base, len(terms)) if _same_view(terms[t].view, view.inputs)]
+        if twins:
+            uses[twins[0]] |= users
+        elif users.any():
+            widths = n_widths if view.inputs.shape[1] == 1 else 1
+            terms.append(curved_term(x, view.inputs, lowest=1, n_widths=widths))
+            uses.append(users)
+    return Design(terms, channels, np.column_stack(uses))
+
+
+def _same_view(one: np.ndarray, other: np.ndarray) -> bool:
+    if one.shape != other.shape:
+        return False
+    return bool(abs(np.vdot(one, other)) > 0.999 * np.linalg.norm(one) * np.linalg.norm(other))
+
+
+def _channels(outputs: list[np.ndarray], q: int) -> np.ndarray:
+    """An orthonormal basis that begins with the outputs of views and stays near the axes."""
+    basis = np.zeros((q, 0))
+    outputs = [u if (u * u).max() < 0.85 else np.eye(q)[np.argmax(u * u)] for u in outputs]
+    for vector, needed in [*((u, 0.3) for u in outputs), *((e, 0.5 / q) for e in np.eye(q))]:
+        rest = vector - basis @ (basis.T @ vector)
+        if rest @ rest > needed:
+            basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
+    return basis
+
+
+def normal_equations(design: Design, samples: Iterable[Sample]) -> list[Normal]:
+    """Each channel's sums over samples, whose weights may be `(n, q)`: one column per channel."""
+    teams = design.teams()
+    grams: dict[int, np.ndarray] = {}
+    moments: dict[int, np.ndarray] = {}
+    for sample in samples:
+        for k, rows in sample.blocks(2048):
+            units, targets = design.units(sample.x[rows]), sample.y[rows] @ design.channels
+            roots = np.sqrt(sample.weight[rows]).reshape(len(targets), -1)
+            for terms, channels in teams:
+                stacked = np.vstack([units[t] for t in terms])
+                for batch in channels[:, None] if roots.shape[1] > 1 else [channels]:
+                    root = roots[:, batch[0] if roots.shape[1] > 1 else 0]
+                    scaled = stacked * root
+                    gram, moment = scaled @ scaled.T, scaled @ (targets[:, batch] * root[:, None])
+                    for c, column in zip(batch, moment.T, strict=True):
+                        if c not in grams:
+                            grams[c] = np.zeros((sample.n_classes, *gram.shape))
+                            moments[c] = np.zeros((sample.n_classes, len(gram)))
+                        grams[c][k] += gram
+                        moments[c][k] += column
+    return [Normal(grams[c], moments[c], _groups(design, c)) for c in range(len(design.uses))]
+
+
+def _groups(design: Design, channel: int) -> np.ndarray:
+    groups = [design.terms[t].groups for t in np.flatnonzero(design.uses[channel])]
+    starts = np.cumsum([0, *(g.max() + 1 for g in groups)])
+    return np.concatenate([g + start for g, start in zip(groups, starts, strict=False)])
+
+
+def fit_field(design: Design, samples: Iterable[Sample]) -> Field:
+    """The posterior of a design's weights."""
+    n_base = 1 + (len(design.terms[0].view) <= FEW_DIMS)
+    n_common = sum(term.groups.max() + 1 for term in design.terms[:n_base])
+    return _assemble(design, shrink(normal_equations(design, samples), n_common))
+
+
+def _assemble(design: Design, posteriors: list[Posterior]) -> Field:
+    weights: list[list[np.ndarray]] = [[] for _ in design.terms]
+    for uses, posterior in zip(design.uses, posteriors, strict=True):
+        terms = np.flatnonzero(uses)
+        ends = np.cumsum([design.terms[t].size for t in terms])
+        for t, part in zip(terms, np.split(posterior.mean, ends[:-1], axis=1), strict=True):
+            weights[t].append(part)
+    return Field(design, [np.array(w) for w in weights], [p.covariance for p in posteriors])

@@ -1,0 +1,168 @@
+"""Projection pursuit: find the few views of the state along which the targets curve or differ."""
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from sdeclass.regression.profile import (
+    cells_of,
+    fit_profile,
+    ridge_curves,
+    ridge_sums,
+    sparse_direction,
+    whitening,
+)
+from sdeclass.regression.proposals import coupled_pairs, scanned_directions, traced_directions
+from sdeclass.regression.sample import Sample
+from sdeclass.regression.terms import exponents, polynomials
+
+# The log evidence that a view must gain, after paying for its directions.
+MARGIN = float(os.environ.get("MARGIN", 3))
+_MOST_ROUNDS = 4
+_PATIENCE = 3
+
+
+class View(NamedTuple):
+    """Targets along the unit vector `output` depend on `x @ inputs`, of one or two columns."""
+
+    gain: float
+    inputs: np.ndarray
+    output: np.ndarray
+
+
+class Pursuit:
+    """A greedy search that takes each accepted view's fit out of the targets."""
+
+    def __init__(self, sample: Sample) -> None:
+        # Single precision is ample for a search, and halves its memory traffic.
+        x, y, weight = (np.array(a, dtype=np.float32, order="C") for a in sample[:3])
+        self.sample = sample._replace(x=x, y=y, weight=weight)
+        self.covariance = sample.x.T @ sample.x / len(x) + 1e-4 * np.eye(x.shape[1])
+        values, vectors = np.linalg.eigh(self.covariance)
+        self.sphere = vectors / np.sqrt(values) @ vectors.T
+        self.views: list[View] = []
+
+    def run(self) -> list[View]:
+        """The accepted views. Afterwards `sample.y` holds what they leave unexplained."""
+        most = 2 * self.sample.y.shape[1] + 4
+        for _ in range(_MOST_ROUNDS):
+            before, failures = len(self.views), 0
+            for proposal in self.proposals():
+                if failures == _PATIENCE or len(self.views) == most:
+                    break
+                failures += not self._try(proposal)
+            if len(self.views) in (before, most):
+                break
+        return self.views
+
+    def proposals(self) -> list[View]:
+        """Promising views, best first."""
+        d = self.sample.x.shape[1]
+        directions = list(scanned_directions(d))
+        pairs = []
+        if d > 2:
+            directions.extend(traced_directions(self.sample, self.sphere))
+        if d > 3:
+            axes, outputs = np.eye(d), np.eye(self.sample.y.shape[1])
+            for o, i, j in coupled_pairs(self.sample, 2 * d):
+                ridges = [self._screen(axes[i] + s * axes[j], outputs[o]) for s in (1, -1)]
+                options = [*ridges, self._pair(axes[:, [i, j]], outputs[o])[0]]
+                pairs.append(max(options, key=lambda view: view.gain))
+        views = [*pairs, *map(self._screen, directions)]
+        return sorted(views, key=lambda view: -view.gain)
+
+    def _try(self, proposal: View) -> bool:
+        """Refine a proposal and keep it if it pays. False if a fresh proposal came to nothing."""
+        if proposal.inputs.shape[1] == 2:
+            view, fitted = self._pair(proposal.inputs, proposal.output)
+        else:
+            now = self._screen(proposal.inputs[:, 0], proposal.output)
+            if proposal.gain > MARGIN and now.gain < proposal.gain / 2:
+                return True  # An accepted view has explained it since.
+            view, fitted = self._refine(now)
+        if view.gain < MARGIN:
+            return False
+        self.sample.y[:] -= np.outer(fitted, view.output.astype(np.float32))
+        self.views.append(view)
+        return True
+
+    def _unit(self, direction: np.ndarray) -> np.ndarray:
+        return direction / np.sqrt(direction @ self.covariance @ direction + 1e-300)
+
+    def _along(self, output: np.ndarray) -> Sample:
+        return self.sample._replace(y=self.sample.y @ output[:, None].astype(np.float32))
+
+    def _screen(self, direction: np.ndarray, output: np.ndarray | None = None) -> View:
+        """A direction's gain for a given output, or for the best axis or mixture of outputs."""
+        direction, q = self._unit(direction), self.sample.y.shape[1]
+        sample = self.sample if output is None else self._along(output)
+        gram, moment = ridge_sums(sample, cells_of(sample, direction))
+        if output is not None:
+            return View(fit_profile(gram, moment).gain[0], direction[:, None], output)
+        z = whitening(gram) @ moment
+        mixtures = [
+            np.linalg.eigh(r.T @ r)[1][:, -1] for r in (z[:, :p].reshape(-1, q) for p in (3, 8, 22))
+        ]
+        outputs = np.column_stack([np.eye(q), *mixtures])
+        gains = fit_profile(gram, moment @ outputs).gain - np.r_[[np.log(q)] * q, [q] * 3]
+        return View(gains.max(), direction[:, None], outputs[:, gains.argmax()])
+
+    def _refine(self, view: View) -> tuple[View, np.ndarray]:
+        """Alternate between the curve, its direction (by Gauss–Newton) and its output."""
+        x, y, weight = self.sample[:3]
+        direction, output = view.inputs[:, 0], view.output
+        best, best_fitted, cost, stalled = view._replace(gain=-np.inf), weight, np.inf, 0
+        for _ in range(20):
+            along, cells = self._along(output), cells_of(self.sample, direction)
+            profile = fit_profile(*ridge_sums(along, cells))
+            fitted, slope = (
+                c.astype(np.float32)[cells] for c in ridge_curves(profile.weights[..., 0])
+            )
+            net = profile.gain[0] - cost
+            stalled = stalled + 1 if net < best.gain + 0.3 + 0.002 * profile.gain[0] else 0
+            if net >= best.gain:
+                best, best_fitted = View(net, direction[:, None], output), fitted
+            if stalled == 2:
+                break
+            pull = weight * slope
+            direction, cost = self._turn(
+                direction, (pull * (along.y[:, 0] - fitted)) @ x, pull @ slope
+            )
+            z = (weight * fitted) @ y / np.sqrt((weight * fitted) @ fitted + 1e-30)
+            used, output_cost = sparse_direction(z)
+            output, cost = (
+                np.where(used, z, 0) / (np.linalg.norm(z[used]) + 1e-30),
+                cost + output_cost,
+            )
+        return best, best_fitted
+
+    def _turn(
+        self, direction: np.ndarray, score: np.ndarray, information: float
+    ) -> tuple[np.ndarray, float]:
+        """A Gauss–Newton step to a direction with as few entries as will do, and its cost."""
+        information = float(information) + 1e-12
+        target = self.covariance @ direction + score / information
+        full = self.sphere @ self.sphere @ target
+        used, cost = sparse_direction(full * np.sqrt(information / (self.sphere**2).sum(axis=1)))
+        turned = np.zeros_like(direction)
+        turned[used] = np.linalg.solve(self.covariance[np.ix_(used, used)], target[used])
+        return self._unit(turned), cost
+
+    def _pair(self, inputs: np.ndarray, output: np.ndarray) -> tuple[View, np.ndarray]:
+        """The gain and fit of a cubic in two coordinates."""
+        sample = self._along(output)
+        # The product comes first, being the commonest coupling.
+        powers = exponents(2, 3)[[0, 4, 1, 2, 3, 5, 6, 7, 8, 9]]
+        basis = polynomials(inputs.T.astype(np.float32) @ sample.x.T, powers)
+        gram = np.zeros((sample.n_classes, len(basis), len(basis)))
+        moment, fitted = np.zeros((*gram.shape[:2], 1)), np.empty_like(sample.weight)
+        for k, rows in sample.blocks():
+            weighted = basis[:, rows] * sample.weight[rows]
+            gram[k] += weighted @ basis[:, rows].T
+            moment[k] += weighted @ sample.y[rows]
+        profile = fit_profile(gram, moment)
+        for k, rows in sample.blocks():
+            fitted[rows] = profile.weights[k, :, 0] @ basis[:, rows]
+        cost = np.log(len(output) * len(inputs) ** 2 / 2)
+        return View(profile.gain[0] - cost, inputs, output), fitted

@@ -1,0 +1,141 @@
+"""Terms: polynomials and bumps of several widths, on a view of the state in few dimensions."""
+
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from sdeclass.storage import storable
+
+DEGREE = 3
+# Widths of bumps, in standard deviations, by the number of dimensions in view.
+_WIDTHS = {1: (1.0, 0.45, 0.2, 0.09), 2: (1.2, 0.55), 3: (1.2,)}
+_MOST_BUMPS = 64
+_KNOTS = 1024
+
+
+@storable
+class Term(NamedTuple):
+    """A set of functions ("units") of `s = clip(x @ view, low, high)`.
+
+    The clipping keeps every unit constant beyond the training data.
+
+    Attributes
+    ----------
+    view : (d, m) array
+    low, high : (m,) arrays
+    powers : (p, m) array
+        The degrees of products of Hermite polynomials.
+    centres : (c, m) array
+    widths : (c,) array
+        The places and sizes of Gaussian bumps.
+    """
+
+    view: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    powers: np.ndarray
+    centres: np.ndarray
+    widths: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return len(self.powers) + len(self.widths)
+
+    @property
+    def groups(self) -> np.ndarray:
+        """A number that the units of one degree, or of one width, share."""
+        return np.unique(np.r_[self.powers.sum(axis=1), -self.widths], return_inverse=True)[1]
+
+    def look(self, x: np.ndarray) -> np.ndarray:
+        """`s`, of shape `(m, n)`."""
+        return np.clip(self.view.T @ x.T, self.low[:, None], self.high[:, None])
+
+    def units(self, s: np.ndarray) -> np.ndarray:
+        """The `(size, n)` values of the units."""
+        return np.vstack([polynomials(s, self.powers), _bumps(s, self.centres, self.widths)])
+
+    def combine(self, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The `(r, n)` sums of the units under `(r, size)` weights."""
+        s = self.look(x)
+        if len(s) > 1 or len(self.widths) == 0:
+            return weights @ self.units(s)
+        # A curve is far cheaper to look up than to build from its units at every state.
+        curve = weights @ self.units(np.linspace(self.low, self.high, _KNOTS, axis=1))
+        place = (s[0] - self.low[0]) * ((_KNOTS - 1) / (self.high[0] - self.low[0]))
+        knot = np.minimum(place.astype(np.intp), _KNOTS - 2)
+        return curve.take(knot, axis=1) + (place - knot) * np.diff(curve).take(knot, axis=1)
+
+    def keep(self, units: np.ndarray) -> "Term":
+        """The term with only the units in a mask."""
+        plain, bump = np.split(units, [len(self.powers)])
+        return self._replace(
+            powers=self.powers[plain], centres=self.centres[bump], widths=self.widths[bump]
+        )
+
+
+def linear_term(x: np.ndarray) -> Term:
+    """A constant and each coordinate."""
+    d = x.shape[1]
+    powers = np.eye(d + 1, d, -1, dtype=np.intp)
+    return Term(np.eye(d), *_span(x), powers, np.empty((0, d)), np.empty(0))
+
+
+def curved_term(x: np.ndarray, view: np.ndarray, *, lowest: int, n_widths: int) -> Term:
+    """Polynomials from degree `lowest` up, and bumps wherever the states `x` are."""
+    s = x @ view
+    powers = exponents(s.shape[1], DEGREE)
+    widths = _WIDTHS[s.shape[1]][:n_widths]
+    centres = [_occupied_cells(s[:: len(s) // 4096 + 1], 1.25 * width) for width in widths]
+    return Term(
+        view,
+        *_span(s),
+        powers[powers.sum(axis=1) >= lowest],
+        np.vstack([np.empty((0, s.shape[1])), *centres]),
+        np.repeat(widths, [len(c) for c in centres]).astype(np.float64),
+    )
+
+
+def _span(s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    columns = np.ascontiguousarray(s.T)
+    return columns.min(axis=1) - 0.1, columns.max(axis=1) + 0.1
+
+
+def _occupied_cells(s: np.ndarray, spacing: float) -> np.ndarray:
+    """The centres of the busiest cells of a grid."""
+    cells = np.clip(np.rint(s / spacing), -511, 511).astype(np.int64)
+    keys = cells @ 1024 ** np.arange(s.shape[1])
+    _, first, counts = np.unique(keys, return_index=True, return_counts=True)
+    busiest = np.argsort(-counts, kind="stable")[:_MOST_BUMPS]
+    return spacing * cells[first[busiest[counts[busiest] > len(s) / 1000]]]
+
+
+@cache
+def exponents(m: int, degree: int) -> np.ndarray:
+    """The powers of all monomials in `m` variables up to a total degree, lowest first."""
+    return np.array(
+        sorted((p for p in product(range(degree + 1), repeat=m) if sum(p) <= degree), key=sum)
+    )
+
+
+def polynomials(s: np.ndarray, powers: np.ndarray) -> np.ndarray:
+    """Products of Hermite polynomials of `(m, n)` values, orthonormal for normal ones."""
+    hermite = [np.ones_like(s), s]
+    for j in range(1, powers.max(initial=0)):
+        hermite.append((s * hermite[j] - np.sqrt(j) * hermite[j - 1]) / np.sqrt(j + 1))
+    values = np.ones((len(powers), s.shape[1]), s.dtype)
+    for unit, axis in zip(*np.nonzero(powers), strict=True):
+        values[unit] *= hermite[powers[unit, axis]][axis]
+    return values
+
+
+def _bumps(s: np.ndarray, centres: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    if len(widths) == 0:
+        return np.empty((0, s.shape[1]))
+    # −|s − c|² / 2w², expanded so that one matrix product gives it for every bump.
+    left = np.column_stack([2 * centres, -np.ones(len(widths)), -(centres**2).sum(axis=1)])
+    right = np.vstack([s, (s * s).sum(axis=0), np.ones(s.shape[1])])
+    exponent = ((left / (2 * widths[:, None] ** 2)) @ right).astype(np.float32)
+    # The floor keeps products of far tails out of the slow subnormal range.
+    return np.exp(np.maximum(exponent, -40, out=exponent), out=exponent)
