@@ -17,7 +17,7 @@ from sdeclass.threads import one_blas_thread
 
 # Structure and noise are chosen on a sample of this size; the weights are fitted to every step.
 _MOST_STEPS, _MOST_VALUES = 400_000, 10_000_000
-_CHECKED_STEPS = 20_000
+_NOISE_STEPS = 30_000
 _MOST_PASSES = 3
 
 
@@ -84,54 +84,63 @@ class _Weighting(NamedTuple):
         d = len(self.frame.centre)
         return self.noise.average.colour(np.eye(d)).T / np.sqrt(self.frame.duration)
 
-    def sample(self, steps: Steps, codes: np.ndarray, channels: np.ndarray | None = None) -> Sample:
+    def apply(self, velocities: Sample, channels: np.ndarray | None = None) -> Sample:
         """With `channels`, each gets its own weights where the noise depends on the state."""
-        if (np.diff(codes[steps.path]) < 0).any():
-            steps = steps.take(np.argsort(codes[steps.path], kind="stable"))
-        x, unmixing = self.frame.standardise(steps.x), np.linalg.inv(self.mixing)
-        weight = steps.dt / (self.frame.duration * self.overdispersion)
+        unmixing = np.linalg.inv(self.mixing)
+        weight = velocities.weight / (self.frame.duration * self.overdispersion)
         if self.noise.log_variance is not None:
-            variances = (self.noise.scale(x) / self.noise.average.scale) ** 2
+            variances = (self.noise.scale(velocities.x) / self.noise.average.scale) ** 2
             if channels is None:
                 weight = weight / variances.mean(axis=1)
             else:
                 shares = (channels.T @ unmixing * self.noise.average.scale) ** 2
                 weight = weight[:, None] / (variances @ (shares.T / shares.sum(axis=1)))
-        y = steps.dx @ unmixing.T / steps.dt[:, None]
-        return Sample(x, y, weight, codes[steps.path], codes.max() + 1)
-
-    def samples(self, paths: Paths, codes: np.ndarray, design: Design) -> Iterator[Sample]:
-        for steps in paths.step_chunks(2**16):
-            yield self.sample(steps, codes, design.channels)
+        return velocities._replace(y=velocities.y @ unmixing.T, weight=weight)
 
 
 @one_blas_thread
 def fit_equation(paths: Paths, codes: np.ndarray) -> Equation:
     """Fit timed paths with class numbers `codes`."""
-    steps = paths.steps(at_most=min(_MOST_STEPS, _MOST_VALUES // paths.n_dims), run=16)
-    steps = steps.take(np.argsort(codes[steps.path], kind="stable"))
-    frame, root = _frame(paths, steps), np.sqrt(steps.dt)[:, None]
-    x, classes = frame.standardise(steps.x), codes[steps.path]
+    steps = _by_class(paths.steps(min(_MOST_STEPS, _MOST_VALUES // paths.n_dims), run=16), codes)
+    frame = _frame(paths, steps)
+    chosen = _velocities(steps, codes, frame).condensed()
+
+    def everything() -> Iterator[Sample]:
+        if len(steps.dt) == paths.n_steps:
+            yield chosen
+            return
+        for chunk in paths.step_chunks(2**19 // paths.n_dims):
+            yield _velocities(_by_class(chunk, codes), codes, frame).condensed()
+
+    few = _by_class(paths.steps(_NOISE_STEPS, run=8), codes)
+    raw, root = _velocities(few, codes, frame), np.sqrt(few.dt)[:, None]
     # Noise below a thousandth of the motion cannot be told from a misfit of the drift.
-    least = 1e-3 * _nonzero(_root_mean_square(steps.dx / root))
-    raw = Sample(x, steps.dx / root**2, steps.dt, classes, codes.max() + 1)
+    least = 1e-3 * _nonzero(_root_mean_square(few.dx / root))
     shocks = detrend(raw, by_class=True) * root
-    noise = fit_noise(x, shocks, least)
+    noise = fit_noise(raw.x, shocks, least)
     for _ in range(_MOST_PASSES):
-        weighting = _Weighting(frame, noise, _overdispersion(steps, shocks / noise.scale(x)))
-        design = _design(weighting.sample(steps, codes))
-        field = fit_field(design, weighting.samples(paths, codes, design))
+        weighting = _Weighting(frame, noise, _overdispersion(few, shocks / noise.scale(raw.x)))
+        design = _design(weighting.apply(chosen))
+        field = fit_field(design, (weighting.apply(part, design.channels) for part in everything()))
         equation = Equation(frame, field, weighting.mixing, noise)
-        # A strong drift that the rough trend missed has inflated the noise, so start over.
-        some = slice(None, None, len(x) // _CHECKED_STEPS + 1)
-        left = _root_mean_square(_shocks(equation, steps.take(some), classes[some]))
-        if (np.maximum(left, least) > 0.97 * _root_mean_square(shocks[some])).all() or len(
-            x
-        ) < 20 * x.shape[1]:
+        left = _shocks(equation, few, raw.codes)
+        inflated = np.maximum(_root_mean_square(left), least) < 0.97 * _root_mean_square(shocks)
+        if not inflated.any() or len(left) < 20 * paths.n_dims:
             break
-        shocks = _shocks(equation, steps, classes)
-        noise = fit_noise(x, shocks, least)
+        # The rough trend missed a strong drift, which inflated the noise: start over.
+        shocks, noise = left, fit_noise(raw.x, left, least)
     return equation._replace(noise_field=noise)
+
+
+def _by_class(steps: Steps, codes: np.ndarray) -> Steps:
+    classes = codes[steps.path]
+    return steps.take(np.argsort(classes, kind="stable")) if (np.diff(classes) < 0).any() else steps
+
+
+def _velocities(steps: Steps, codes: np.ndarray, frame: Standard) -> Sample:
+    """Equation (14), each step weighted by its length."""
+    x, y = frame.standardise(steps.x), steps.dx / steps.dt[:, None]
+    return Sample(x, y, steps.dt, codes[steps.path], codes.max() + 1)
 
 
 def _frame(paths: Paths, steps: Steps) -> Standard:
@@ -155,7 +164,7 @@ def _design(sample: Sample) -> Design:
     d = sample.x.shape[1]
     views = Pursuit(sample._replace(y=remainder(sample))).run() if d > 1 else []
     # The narrowest bumps can be told from noise only with much data.
-    return choose_design(sample.x, views, d, n_widths=3 if sample.weight.sum() < 3000 else 4)
+    return choose_design(sample, views, n_widths=3 if sample.weight.sum() < 3000 else 4)
 
 
 def _shocks(equation: Equation, steps: Steps, classes: np.ndarray) -> np.ndarray:

@@ -82,16 +82,17 @@ class Field(NamedTuple):
         return np.array(variances).T @ ((mixing @ self.design.channels) ** 2).T
 
 
-def base_terms(x: np.ndarray, n_widths: int) -> list[Term]:
+def base_terms(sample: Sample, n_widths: int) -> list[Term]:
     """The terms that every channel has."""
-    d = x.shape[1]
-    whole = [curved_term(x, np.eye(d), lowest=2, n_widths=n_widths)] if d <= FEW_DIMS else []
-    return [linear_term(x), *whole]
+    d = sample.x.shape[1]
+    whole = [curved_term(sample, np.eye(d), lowest=2, n_widths=n_widths)] if d <= FEW_DIMS else []
+    return [linear_term(sample.x), *whole]
 
 
-def choose_design(x: np.ndarray, views: list[View], n_outputs: int, n_widths: int) -> Design:
+def choose_design(sample: Sample, views: list[View], n_widths: int) -> Design:
     """The base terms, and a term for each view in the channels that its output overlaps."""
-    terms, views = base_terms(x, n_widths), sorted(views, key=lambda view: -view.gain)
+    n_outputs = sample.y.shape[1]
+    terms, views = base_terms(sample, n_widths), sorted(views, key=lambda view: -view.gain)
     channels = _channels([view.output for view in views], n_outputs)
     n_base = len(terms)
     uses = [np.ones(n_outputs, bool) for _ in terms]
@@ -103,8 +104,8 @@ def choose_design(x: np.ndarray, views: list[View], n_outputs: int, n_widths: in
         if twins:
             uses[twins[0]] |= users
         elif users.any():
-            widths = n_widths if view.inputs.shape[1] == 1 else 1
-            terms.append(curved_term(x, view.inputs, lowest=1, n_widths=widths))
+            widths = n_widths if view.sharp else 3 - view.inputs.shape[1]
+            terms.append(curved_term(sample, view.inputs, lowest=1, n_widths=widths))
             uses.append(users)
     return Design(terms, channels, np.column_stack(uses))
 
@@ -118,7 +119,6 @@ def _same_view(one: np.ndarray, other: np.ndarray) -> bool:
 def _channels(outputs: list[np.ndarray], q: int) -> np.ndarray:
     """An orthonormal basis that begins with the outputs of views and stays near the axes."""
     basis = np.zeros((q, 0))
-    outputs = [u if (u * u).max() < 0.85 else np.eye(q)[np.argmax(u * u)] for u in outputs]
     for vector, needed in [*((u, 0.3) for u in outputs), *((e, 0.5 / q) for e in np.eye(q))]:
         rest = vector - basis @ (basis.T @ vector)
         if rest @ rest > needed:

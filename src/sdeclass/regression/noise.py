@@ -15,7 +15,6 @@ from sdeclass.regression.sample import Sample
 from sdeclass.regression.trend import remainder
 from sdeclass.storage import storable
 
-_MOST_STEPS = 30_000
 # The log evidence that state dependence must gain, beyond the best of many chance patterns.
 _MARGIN = 8.0
 _SCORING_STEPS = 2
@@ -31,6 +30,7 @@ class BoundedField(NamedTuple):
 
     @classmethod
     def fit(cls, design: Design, sample: Sample) -> "BoundedField":
+        sample = sample.condensed()
         field = fit_field(design, [sample])._replace(spreads=[])
         values = field.mean(sample.x, np.eye(sample.y.shape[1]))[:, 0]
         return cls(field, values.min(axis=0), values.max(axis=0))
@@ -74,14 +74,12 @@ class NoiseField(NamedTuple):
 def fit_noise(x: np.ndarray, shocks: np.ndarray, least: np.ndarray) -> NoiseField:
     """Fit σ to residuals over `√dt` at standardised states; `least` bounds each scale below."""
     average = constant_noise(shocks, least)
-    stride = len(x) // _MOST_STEPS + 1
-    x, few = x[::stride], shocks[::stride]
     model = NoiseField(average, average, None, None)
-    if log_variance := _fit_log_variance(x, (few**2 + least**2) / average.scale**2):
+    if log_variance := _fit_log_variance(x, (shocks**2 + least**2) / average.scale**2):
         relative = np.exp(log_variance.at(x) / 2)
-        model = NoiseField(average, constant_noise(few / relative, least), log_variance, None)
+        model = NoiseField(average, constant_noise(shocks / relative, least), log_variance, None)
     if 1 < x.shape[1] <= FEW_DIMS:
-        model = model._replace(correlation=_fit_correlation(x, few / model.scale(x)))
+        model = model._replace(correlation=_fit_correlation(x, shocks / model.scale(x)))
     return model
 
 
@@ -139,9 +137,10 @@ def _plain_sample(x: np.ndarray, y: np.ndarray, errors: np.ndarray | None = None
 def _depends(x: np.ndarray, y: np.ndarray) -> bool:
     """Whether any view of the state explains enough of the targets."""
     sample = _plain_sample(x, (y - y.mean(axis=0)) / (y.std(axis=0) + 1e-6))
-    return len(x) >= 100 and Pursuit(sample).proposals()[0].gain > _MARGIN
+    return len(x) >= 100 and Pursuit(sample.condensed()).finds(_MARGIN)
 
 
 def _design(sample: Sample) -> Design:
+    sample = sample.condensed()
     views = Pursuit(sample._replace(y=remainder(sample))).run() if sample.x.shape[1] > 1 else []
-    return choose_design(sample.x, views, sample.y.shape[1], n_widths=2)
+    return choose_design(sample, views, n_widths=2)

@@ -23,6 +23,11 @@ class Profile(NamedTuple):
     gain: np.ndarray
     weights: np.ndarray
 
+    @property
+    def sharp(self) -> bool:
+        """Whether the fit needed fast waves."""
+        return bool(self.weights[:, 8:].any())
+
 
 def gain(chi2: np.ndarray, dof: np.ndarray | float) -> np.ndarray:
     """The log Bayes factor of `dof` weights with the best common prior variance, against none."""
@@ -61,12 +66,12 @@ def cells_of(sample: Sample, direction: np.ndarray) -> np.ndarray:
     return bins_of(sample.x @ direction.astype(sample.x.dtype)) + _BINS * sample.codes
 
 
-def ridge_curves(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The values and slopes, by cell, of curves with `(K, p)` weights."""
+def ridge_curves(weights: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The values and slopes in `cells` of curves with `(K, p)` weights."""
     curves = weights @ _WAVES.T
     slopes = np.gradient(curves, _STEP, axis=1)
     slopes[:, [0, -1]] = 0
-    return curves.ravel(), slopes.ravel()
+    return curves.astype(np.float32).take(cells), slopes.astype(np.float32).take(cells)
 
 
 def whitening(gram: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Projection pursuit: find the few views of the state along which the targets curve or differ."""
 
-import os
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,8 @@ from sdeclass.regression.sample import Sample
 from sdeclass.regression.terms import exponents, polynomials
 
 # The log evidence that a view must gain, after paying for its directions.
-MARGIN = float(os.environ.get("MARGIN", 3))
+_MARGIN = 3.0
+_HOPELESS = 0.0
 _MOST_ROUNDS = 4
 _PATIENCE = 3
 
@@ -29,6 +31,7 @@ class View(NamedTuple):
     gain: float
     inputs: np.ndarray
     output: np.ndarray
+    sharp: bool = False
 
 
 class Pursuit:
@@ -38,32 +41,46 @@ class Pursuit:
         # Single precision is ample for a search, and halves its memory traffic.
         x, y, weight = (np.array(a, dtype=np.float32, order="C") for a in sample[:3])
         self.sample = sample._replace(x=x, y=y, weight=weight)
-        self.covariance = sample.x.T @ sample.x / len(x) + 1e-4 * np.eye(x.shape[1])
+        self.shares = weight / weight.sum()
+        self.covariance = (sample.x.T * self.shares) @ sample.x + 1e-4 * np.eye(x.shape[1])
         values, vectors = np.linalg.eigh(self.covariance)
         self.sphere = vectors / np.sqrt(values) @ vectors.T
-        self.views: list[View] = []
+        self.precision = self.sphere @ self.sphere
 
     def run(self) -> list[View]:
-        """The accepted views. Afterwards `sample.y` holds what they leave unexplained."""
-        most = 2 * self.sample.y.shape[1] + 4
-        for _ in range(_MOST_ROUNDS):
-            before, failures = len(self.views), 0
-            for proposal in self.proposals():
-                if failures == _PATIENCE or len(self.views) == most:
-                    break
-                failures += not self._try(proposal)
-            if len(self.views) in (before, most):
-                break
-        return self.views
+        """The accepted views, of targets that have no linear trend common to all classes."""
+        return list(islice(self._views(), 2 * self.sample.y.shape[1] + 4))
 
-    def proposals(self) -> list[View]:
+    def finds(self, margin: float) -> bool:
+        """Whether any view gains this much."""
+        likely = [view for view in self._proposals()[:_PATIENCE] if view.gain > margin]
+        return any(self._fit(view)[0].gain > margin for view in likely)
+
+    def _views(self) -> Iterator[View]:
+        for _ in range(_MOST_ROUNDS):
+            found, failures = False, 0
+            for proposal in self._proposals():
+                if failures == _PATIENCE or proposal.gain < _HOPELESS:
+                    break
+                if found and self._explained(proposal):
+                    continue
+                view, fitted = self._fit(proposal)
+                if view.gain < _MARGIN:
+                    failures += 1
+                    continue
+                self.sample.y[:] -= np.outer(self._unsloped(fitted), view.output.astype(np.float32))
+                found = True
+                yield view
+            if not found:
+                return
+
+    def _proposals(self) -> list[View]:
         """Promising views, best first."""
         d = self.sample.x.shape[1]
         directions = list(scanned_directions(d))
         pairs = []
         if d > 2:
             directions.extend(traced_directions(self.sample, self.sphere))
-        if d > 3:
             axes, outputs = np.eye(d), np.eye(self.sample.y.shape[1])
             for o, i, j in coupled_pairs(self.sample, 2 * d):
                 ridges = [self._screen(axes[i] + s * axes[j], outputs[o]) for s in (1, -1)]
@@ -72,20 +89,22 @@ class Pursuit:
         views = [*pairs, *map(self._screen, directions)]
         return sorted(views, key=lambda view: -view.gain)
 
-    def _try(self, proposal: View) -> bool:
-        """Refine a proposal and keep it if it pays. False if a fresh proposal came to nothing."""
+    def _explained(self, proposal: View) -> bool:
+        """Whether views accepted since the proposal was made have taken most of its gain."""
         if proposal.inputs.shape[1] == 2:
-            view, fitted = self._pair(proposal.inputs, proposal.output)
-        else:
-            now = self._screen(proposal.inputs[:, 0], proposal.output)
-            if proposal.gain > MARGIN and now.gain < proposal.gain / 2:
-                return True  # An accepted view has explained it since.
-            view, fitted = self._refine(now)
-        if view.gain < MARGIN:
-            return False
-        self.sample.y[:] -= np.outer(fitted, view.output.astype(np.float32))
-        self.views.append(view)
-        return True
+            return self._pair(proposal.inputs, proposal.output)[0].gain < proposal.gain / 2
+        return self._screen(proposal.inputs[:, 0], proposal.output).gain < proposal.gain / 2
+
+    def _fit(self, proposal: View) -> tuple[View, np.ndarray]:
+        """The best view near a proposal, net of all costs, and its fitted values."""
+        if proposal.inputs.shape[1] == 2:
+            return self._pair(proposal.inputs, proposal.output)
+        return self._refine(proposal)
+
+    def _unsloped(self, values: np.ndarray) -> np.ndarray:
+        """Values less their linear trend, which the targets have already lost."""
+        slope = self.precision @ ((self.shares * values) @ self.sample.x)
+        return values - self.sample.x @ slope.astype(np.float32)
 
     def _unit(self, direction: np.ndarray) -> np.ndarray:
         return direction / np.sqrt(direction @ self.covariance @ direction + 1e-300)
@@ -116,25 +135,17 @@ class Pursuit:
         for _ in range(20):
             along, cells = self._along(output), cells_of(self.sample, direction)
             profile = fit_profile(*ridge_sums(along, cells))
-            fitted, slope = (
-                c.astype(np.float32)[cells] for c in ridge_curves(profile.weights[..., 0])
-            )
+            fitted, slope = ridge_curves(profile.weights[..., 0], cells)
             net = profile.gain[0] - cost
             stalled = stalled + 1 if net < best.gain + 0.3 + 0.002 * profile.gain[0] else 0
             if net >= best.gain:
-                best, best_fitted = View(net, direction[:, None], output), fitted
+                best, best_fitted = View(net, direction[:, None], output, profile.sharp), fitted
             if stalled == 2:
                 break
-            pull = weight * slope
-            direction, cost = self._turn(
-                direction, (pull * (along.y[:, 0] - fitted)) @ x, pull @ slope
-            )
-            z = (weight * fitted) @ y / np.sqrt((weight * fitted) @ fitted + 1e-30)
-            used, output_cost = sparse_direction(z)
-            output, cost = (
-                np.where(used, z, 0) / (np.linalg.norm(z[used]) + 1e-30),
-                cost + output_cost,
-            )
+            pull, errors = weight * slope, along.y[:, 0] - self._unsloped(fitted)
+            direction, input_cost = self._turn(direction, (pull * errors) @ x, pull @ slope)
+            output, output_cost = _best_output(y, weight, fitted)
+            cost = input_cost + output_cost
         return best, best_fitted
 
     def _turn(
@@ -143,8 +154,8 @@ class Pursuit:
         """A Gauss–Newton step to a direction with as few entries as will do, and its cost."""
         information = float(information) + 1e-12
         target = self.covariance @ direction + score / information
-        full = self.sphere @ self.sphere @ target
-        used, cost = sparse_direction(full * np.sqrt(information / (self.sphere**2).sum(axis=1)))
+        full = self.precision @ target
+        used, cost = sparse_direction(full * np.sqrt(information / np.diag(self.precision)))
         turned = np.zeros_like(direction)
         turned[used] = np.linalg.solve(self.covariance[np.ix_(used, used)], target[used])
         return self._unit(turned), cost
@@ -166,3 +177,13 @@ class Pursuit:
             fitted[rows] = profile.weights[k, :, 0] @ basis[:, rows]
         cost = np.log(len(output) * len(inputs) ** 2 / 2)
         return View(profile.gain[0] - cost, inputs, output), fitted
+
+
+def _best_output(y: np.ndarray, weight: np.ndarray, curve: np.ndarray) -> tuple[np.ndarray, float]:
+    """The mixture of outputs that follows a curve best, with as few entries as will do."""
+    z = (weight * curve) @ y / np.sqrt((weight * curve) @ curve + 1e-30)
+    used, cost = sparse_direction(z)
+    # Next to one dominant entry, small ones are more often echoes of other views than real.
+    if (z * z).max() >= 0.9 * (z[used] @ z[used]):
+        return np.eye(len(z))[np.argmax(z * z)], np.log(len(z))
+    return np.where(used, z, 0).astype(np.float64) / np.linalg.norm(z[used]), cost

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+# In few dimensions, points this many standard deviations apart are as good as one.
+_CELLS = {1: 0.01, 2: 0.08, 3: 0.12}
+
 
 class Sample(NamedTuple):
     """Noisy values of one vector field per class, sorted by class.
@@ -38,3 +41,20 @@ class Sample(NamedTuple):
             for k, rows in enumerate(self.classes())
             for start in range(rows.start, rows.stop, size)
         ]
+
+    def condensed(self) -> "Sample":
+        """Nearly the same regression in fewer rows, with neighbours merged at their centroid."""
+        d = self.x.shape[1]
+        if d not in _CELLS:
+            return self
+        keys = self.codes.astype(np.int64)
+        for column in self.x.T:
+            keys = keys * 2**14 + np.rint(column / _CELLS[d]).clip(-8191, 8191).astype(np.int64)
+        _, cell = np.unique(keys, return_inverse=True)
+        weight, codes = np.bincount(cell, self.weight), np.empty(cell.max() + 1, np.intp)
+        codes[cell] = self.codes
+
+        def means(values: np.ndarray) -> np.ndarray:
+            return np.column_stack([np.bincount(cell, self.weight * v) / weight for v in values.T])
+
+        return Sample(means(self.x), means(self.y), weight, codes, self.n_classes)

@@ -15,7 +15,7 @@ E = lambda k, v: float(os.environ.get(k, v))
 # Slab variances, for data weighted so that a typical path has weight 1.
 _SIZES = 4.0 ** np.arange(-7, 15)
 _DENSITIES = np.array([1.0, 0.25, 0.04])[:, None]
-_ROUNDS = int(E("ROUNDS", 12))
+_MOST_ROUNDS = int(E("ROUNDS", 12))
 
 
 def _bell(distance: np.ndarray, below: float, above: float) -> np.ndarray:
@@ -62,13 +62,15 @@ def shrink(outputs: list[Normal], n_common: int = 0) -> list[Posterior]:
     variances = [_first_variances(normal) for normal in outputs]
     priors = [_state_priors(normal, len(outputs)) for normal in outputs]
     common = np.zeros((len(outputs), *priors[0][:, :n_common].shape))
-    for done in range(_ROUNDS):
+    moving = np.ones(len(outputs), bool)
+    for done in range(_MOST_ROUNDS):
         others = common.sum(axis=0) - common
-        for o, normal in enumerate(outputs):
+        for o in np.flatnonzero(moving):
             prior = priors[o].copy()
             prior[:, :n_common] += others[o] / E("AL", 2)
-            target, states = _matched_variances(normal, variances[o], prior)
-            common[o] = states[:, :n_common]
+            solution = _solve(outputs[o], variances[o])
+            target, states, change = _match(solution, variances[o], outputs[o].groups, prior)
+            common[o], moving[o] = states[:, :n_common], done < 2 or change > E("TOL", 0.1)
             # Overlapping units would all leap at the same signal if the step were not damped.
             variances[o] *= (target / variances[o]) ** E("DAMP", 0.6)
     return [_posterior(*pair) for pair in zip(outputs, variances, strict=True)]
@@ -122,11 +124,13 @@ def _posterior(normal: Normal, variances: np.ndarray) -> Posterior:
     return Posterior(weights[0] + weights[1:], covariance + own * solution.own_covariance * own.mT)
 
 
-def _matched_variances(
-    normal: Normal, variances: np.ndarray, prior: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The variances that shrink as the full prior would, and each group's state probabilities."""
-    solution = _solve(normal, variances)
+def _match(
+    solution: _Solution, variances: np.ndarray, groups: np.ndarray, prior: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The variances that shrink as the full prior would.
+
+    Also each group's state probabilities, and how many standard errors the weights will move.
+    """
     # What the data say of each weight, leaving out its own prior: a precision and a squared z.
     left = solution.variance.clip(1e-14, 1 - 1e-12)
     information = (1 - left) / (left * variances)
@@ -134,13 +138,14 @@ def _matched_variances(
     ratio = information[..., None] * _SIZES
     kept = ratio / (1 + ratio)
     log_factor = (z2[..., None] * kept - np.log1p(ratio)) / 2
-    shared, shared_states = _mean_kept(log_factor[:1], kept[:1], normal.groups, prior[0])
-    own, own_states = _mean_kept(log_factor[1:], kept[1:], normal.groups, prior[1])
+    shared, shared_states = _mean_kept(log_factor[:1], kept[:1], groups, prior[0])
+    own, own_states = _mean_kept(log_factor[1:], kept[1:], groups, prior[1])
     share = np.vstack([shared, own]).clip(1e-7, 1 - 1e-12)
     if len(own) == 1:  # A single class has no part of its own.
         share[1] = 1e-7
     matched = share / ((1 - share) * information)
-    return matched.clip(1e-12, _SIZES[-1]), np.array([shared_states, own_states])
+    change = np.sqrt(((share - (1 - left)) ** 2 * np.minimum(z2, 100)).sum())
+    return matched.clip(1e-12, _SIZES[-1]), np.array([shared_states, own_states]), change
 
 
 def _mean_kept(
@@ -157,15 +162,15 @@ def _mean_kept(
     kept_if_on = (factor * kept) @ _SLAB.T / slab
     log_slab = np.log(slab) + peak
     chance = 1 / max(len(slab), 2)
-    log_maybe = np.logaddexp(log_slab + np.log(chance), np.log1p(-chance))
+    log_maybe = _log_add(log_slab + np.log(chance), np.log1p(-chance))
     log_all, log_some = log_slab.sum(axis=0), log_maybe.sum(axis=0)
-    log_on = np.logaddexp(log_all, log_some) - np.log(2)
+    log_on = _log_add(log_all, log_some) - np.log(2)
     in_all = np.exp(log_all - log_on) / 2
     kept_if_on *= in_all + (1 - in_all) * chance * np.exp(log_slab - log_maybe)
 
     with np.errstate(divide="ignore"):
         log_dense = log_on[:, None] + np.log(_DENSITIES)
-        log_unit = np.logaddexp(log_dense, np.log1p(-_DENSITIES))
+        log_unit = _log_add(log_dense, np.log1p(-_DENSITIES))
     member = groups == np.arange(len(prior))[:, None]
     log_states = np.log(prior)
     log_states[:, :-1] += member @ log_unit.reshape(len(groups), -1)
@@ -173,3 +178,8 @@ def _mean_kept(
     states /= states.sum(axis=1, keepdims=True)
     on = states[groups, :-1].reshape(log_unit.shape) * np.exp(log_dense - log_unit)
     return np.einsum("kps,ps->kp", kept_if_on, on.sum(axis=1)), states
+
+
+def _log_add(a: np.ndarray, b: np.ndarray | float) -> np.ndarray:
+    """`np.logaddexp`, several times faster through vectorised parts."""
+    return np.maximum(a, b) + np.log(1 + np.exp(np.maximum(-np.abs(a - b), -40)))

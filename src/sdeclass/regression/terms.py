@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdeclass.regression.sample import Sample
 from sdeclass.storage import storable
 
 DEGREE = 3
@@ -67,13 +68,6 @@ class Term(NamedTuple):
         knot = np.minimum(place.astype(np.intp), _KNOTS - 2)
         return curve.take(knot, axis=1) + (place - knot) * np.diff(curve).take(knot, axis=1)
 
-    def keep(self, units: np.ndarray) -> "Term":
-        """The term with only the units in a mask."""
-        plain, bump = np.split(units, [len(self.powers)])
-        return self._replace(
-            powers=self.powers[plain], centres=self.centres[bump], widths=self.widths[bump]
-        )
-
 
 def linear_term(x: np.ndarray) -> Term:
     """A constant and each coordinate."""
@@ -82,12 +76,13 @@ def linear_term(x: np.ndarray) -> Term:
     return Term(np.eye(d), *_span(x), powers, np.empty((0, d)), np.empty(0))
 
 
-def curved_term(x: np.ndarray, view: np.ndarray, *, lowest: int, n_widths: int) -> Term:
-    """Polynomials from degree `lowest` up, and bumps wherever the states `x` are."""
-    s = x @ view
+def curved_term(sample: Sample, view: np.ndarray, *, lowest: int, n_widths: int) -> Term:
+    """Polynomials from degree `lowest` up, and bumps wherever the states are."""
+    s = sample.x @ view
     powers = exponents(s.shape[1], DEGREE)
     widths = _WIDTHS[s.shape[1]][:n_widths]
-    centres = [_occupied_cells(s[:: len(s) // 4096 + 1], 1.25 * width) for width in widths]
+    some = slice(None, None, len(s) // 4096 + 1)
+    centres = [_occupied_cells(s[some], sample.weight[some], 1.25 * width) for width in widths]
     return Term(
         view,
         *_span(s),
@@ -102,13 +97,15 @@ def _span(s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return columns.min(axis=1) - 0.1, columns.max(axis=1) + 0.1
 
 
-def _occupied_cells(s: np.ndarray, spacing: float) -> np.ndarray:
+def _occupied_cells(s: np.ndarray, weight: np.ndarray, spacing: float) -> np.ndarray:
     """The centres of the busiest cells of a grid."""
     cells = np.clip(np.rint(s / spacing), -511, 511).astype(np.int64)
     keys = cells @ 1024 ** np.arange(s.shape[1])
-    _, first, counts = np.unique(keys, return_index=True, return_counts=True)
-    busiest = np.argsort(-counts, kind="stable")[:_MOST_BUMPS]
-    return spacing * cells[first[busiest[counts[busiest] > len(s) / 1000]]]
+    _, first, cell = np.unique(keys, return_index=True, return_inverse=True)
+    # Rounded, so that ties fall the same way in any units.
+    shares = np.round(np.bincount(cell, weight) / weight.sum(), 7)
+    busiest = np.argsort(-shares, kind="stable")[:_MOST_BUMPS]
+    return spacing * cells[first[busiest[shares[busiest] > 1e-3]]]
 
 
 @cache
