@@ -42,7 +42,8 @@ def from_frame(
         note(skipped_text(skipped))
     if columns is None and (unused := measurements(set(names) - set(roles.used), numeric)):
         note(
-            f"Not used as coordinates: {listed(sorted(unused))}. To use them, name them in columns=."
+            f"Not used as coordinates: {listed(sorted(unused))}. "
+            "To use them, name them in columns=."
         )
     return paths.replace(
         columns=roles.columns,
@@ -164,22 +165,3 @@ def long_frame(paths: Paths) -> pl.DataFrame:
 def as_series(values: np.ndarray) -> pl.Series:
     """Ids, labels or groups of any type as a Polars column."""
     return pl.Series(values.tolist() if values.dtype == object else values, strict=False)
-
-
-def flatten_frame(frame, id, time, columns, label, group):  # type: ignore[no-untyped-def]
-    paths = from_frame(
-        frame,
-        id=id,
-        time=time,
-        columns=columns,
-        label=label,
-        group=group,
-        time_unit=None,
-        space_unit=None,
-    )
-    flat = {
-        k: v
-        for k, v in vars(paths).items()
-        if k not in ("point_times", "timed", "time_unit", "space_unit")
-    }
-    return flat | {"times": paths.point_times if paths.timed else None}

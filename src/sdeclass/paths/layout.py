@@ -6,7 +6,7 @@ import numpy as np
 
 from sdeclass.errors import InputError
 from sdeclass.paths.container import Paths
-from sdeclass.paths.names import key
+from sdeclass.paths.names import key, split_unit
 from sdeclass.paths.projection import Centre, reproject
 from sdeclass.paths.units import FRAME, PIXEL, unit_factor, unit_symbol
 from sdeclass.storage import storable
@@ -59,7 +59,7 @@ class Layout(NamedTuple):
         """The layout of training paths; `dt` is the step of input without times."""
         scaled = paths.with_step(1.0) if dt is None else with_frame_interval(paths, dt)
         units = scaled.time_unit, paths.space_unit, paths.projection
-        origin = getattr(paths, "origin", None) or Origin()
+        origin = paths.origin or Origin()
         return cls(
             paths.n_dims, paths.columns, *units, dt, paths.timed, median_step(scaled), origin
         )
@@ -93,13 +93,34 @@ class Layout(NamedTuple):
                     f"paths have {list(paths.columns)}. Give them the same names, or list the "
                     "columns that stand for the model's, in its order, with --columns."
                 )
-            return paths.select(np.array(order))
+            return self._match_named_units(paths.select(np.array(order)))
         if paths.n_dims != self.n_dims:
             raise InputError(
                 f"These paths have {paths.n_dims} dimensions, but the model was trained on "
                 f"{self.n_dims}. Pass the same coordinates, as (n_paths, n_times, {self.n_dims})."
             )
         return paths
+
+    def _match_named_units(self, paths: Paths) -> Paths:
+        """Coordinates of different kinds, as ``x (mm)`` and ``lag (s)``, have units in names."""
+        if paths.space_unit and self.space_unit:
+            return paths
+        pairs = list(zip(paths.names, self.names, strict=True))
+        factors = [
+            unit_factor(
+                split_unit(name)[1] or paths.space_unit, split_unit(own)[1] or self.space_unit
+            )
+            for name, own in pairs
+        ]
+        if None in factors:
+            name, own = pairs[factors.index(None)]
+            raise InputError(
+                f"The unit of {name!r} does not go with the model's {own!r}. Convert it."
+            )
+        if set(factors) == {1}:
+            return paths
+        points = paths.points * np.array(factors)
+        return paths.replace(points=points, columns=self.columns, space_unit=self.space_unit)
 
     def _match_space(self, paths: Paths) -> Paths:
         if self.projection and paths.projection:
@@ -119,7 +140,8 @@ class Layout(NamedTuple):
                 return paths
             raise InputError(
                 "The model was trained without times, so it counts time in rows or frames, and "
-                f"these paths have times in {paths.time_unit or 'another scale'}. Fit it again with "
+                f"these paths have times in {paths.time_unit or 'another scale'}. "
+                "Fit it again with "
                 "times or with --dt (in Python, dt=), or name a column of frames with --time."
             )
         if unit_factor(paths.time_unit, self.time_unit) is None:
@@ -138,7 +160,8 @@ class Layout(NamedTuple):
         raise InputError(
             f"The model was trained on paths with times{unit}, and these have "
             f"{'only frame numbers' if paths.timed else 'none'}. Give the time between frames with "
-            "--dt. In Python, pass Paths(values, times=...), or give read_paths or the classifier dt=."
+            "--dt. In Python, pass Paths(values, times=...), or give read_paths or the "
+            "classifier dt=."
         )
 
 
@@ -185,7 +208,8 @@ def space_fix(*units: str | None) -> str:
         return "Convert the files to one unit."
     return (
         "Read the files that are in pixels with --pixel-size, such as --pixel-size 0.16um (in "
-        "Python, pixel_size=); if they only seem to be in pixels, give their unit with --space-unit."
+        "Python, pixel_size=); if they only seem to be in pixels, give their unit with "
+        "--space-unit."
     )
 
 

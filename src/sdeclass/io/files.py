@@ -1,0 +1,90 @@
+"""Finding the files that the user means."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from sdeclass.errors import InputError
+from sdeclass.io.formats import SUFFIXES
+from sdeclass.io.options import File
+
+
+class Found(NamedTuple):
+    """A file, and whether it was only found in a folder and so need not hold tracks."""
+
+    file: Path
+    in_folder: bool
+
+
+def find_files(source: File | Iterable[File], leave_out: Iterable[File | None] = ()) -> list[Found]:
+    """The files named and those anywhere below the folders named, each once."""
+    given = [Path(name) for name in ([source] if isinstance(source, str | os.PathLike) else source)]
+    if not given:
+        raise InputError("No file was named. Give at least one file or folder.")
+    seen = {Path(name).resolve() for name in leave_out if name is not None}
+    files = []
+    for found in (found for name in given for found in _expand(name)):
+        if (real := found.file.resolve()) not in seen:
+            seen.add(real)
+            files.append(found)
+    if not files:
+        raise InputError(f"{given[0]} is the table of labels. Name the files of tracks as well.")
+    return files
+
+
+def _expand(name: Path) -> list[Found]:
+    if not name.exists():
+        raise InputError(f"There is no file or folder {name}. Check the name.")
+    if not name.is_dir():
+        return [Found(name, in_folder=False)]
+    files = sorted(_walk(name))
+    if not files:
+        raise InputError(
+            f"The folder {name} has no file that ends in {', '.join(SUFFIXES)}. "
+            "Name another folder, or the files themselves."
+        )
+    return [Found(file, in_folder=True) for file in files]
+
+
+def _walk(top: Path) -> Iterator[Path]:
+    visited = set()
+    for folder, folders, names in os.walk(top, followlinks=True, onerror=_refuse):
+        # A link may lead back to a folder above it.
+        is_new = (real := Path(folder).resolve()) not in visited
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if is_new and not _is_hidden(name))
+        for name in names:
+            if (
+                is_new
+                and not _is_hidden(name)
+                and name.lower().removesuffix(".gz").endswith(SUFFIXES)
+            ):
+                yield Path(folder, name)
+
+
+def _is_hidden(name: str) -> bool:
+    """Also Excel's lock files, and what macOS adds to archives."""
+    return name.startswith((".", "~$", "__MACOSX"))
+
+
+def _refuse(error: OSError) -> None:
+    raise InputError(
+        f"The folder {error.filename} cannot be read: {error.strerror}. Check its rights."
+    )
+
+
+def check_output(output: File | None, inputs: Iterable[File | None]) -> None:
+    """Refuse a place that cannot be written to, or a file that is an input under whatever name."""
+    if output is None:
+        return
+    if Path(output).is_dir() or not Path(output).parent.is_dir():
+        raise InputError(
+            f"Cannot write {output}. Give -o the name of a file, in a folder that exists."
+        )
+    for name in filter(None, inputs if Path(output).is_file() else ()):
+        if Path(name).is_file() and Path(output).samefile(name):
+            raise InputError(
+                f"{output} is one of the inputs, and would be overwritten. "
+                "Name another file for -o."
+            )

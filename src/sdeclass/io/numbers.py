@@ -1,0 +1,102 @@
+"""Numbers as people and spreadsheets write them."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from sdeclass.errors import InputError
+
+_MISSING = r"(?i)^(|-+|\?|\.|na|n/a|nan|nat|none|null|#[a-z/0]+[!?]?)$"
+_SPACING = r"[ '’]"
+
+
+def _number_pattern(decimal: str, thousands: str) -> str:
+    whole = rf"[1-9][0-9]{{0,2}}(({thousands}|{_SPACING})[0-9]{{3}})+|[0-9]+"
+    return rf"^[+-]?(({whole})({decimal}[0-9]*)?|{decimal}[0-9]+)([eE][+-]?[0-9]+)?$"
+
+
+_PATTERNS = {".": _number_pattern(r"\.", ","), ",": _number_pattern(",", r"\.")}
+
+
+def is_missing(cells: pl.Series) -> pl.Series:
+    """Which text cells are empty, or say NA, NaN or the like, or hold a spreadsheet's error."""
+    return cells.str.strip_chars().str.contains(_MISSING).fill_null(True)
+
+
+def numeric_columns(frame: pl.DataFrame) -> set[str]:
+    """The columns of numbers, in which a few cells may be something else."""
+    numeric = {name for name, dtype in frame.schema.items() if dtype.is_numeric()}
+    texts = [column for column in frame if column.dtype == pl.String]
+    if not texts or frame.is_empty():
+        return numeric
+    cells = _tidy(pl.concat(texts))
+    fits = (_fits(cells, ".") | _fits(cells, ",")).cast(pl.Int8)
+    votes = (2 * fits - 1).fill_null(0).to_numpy().reshape(len(texts), -1).sum(axis=1)
+    return numeric | {column.name for column, vote in zip(texts, votes, strict=True) if vote > 0}
+
+
+def parse_numbers(
+    frame: pl.DataFrame,
+    place: Callable[[int], str],
+    decimal: str | None = None,
+    usual_decimal: str | None = None,
+) -> pl.DataFrame:
+    """Turn every column into floats, with nulls for missing cells.
+
+    Whether 1,234 is above or below 2 is settled by `decimal`, else by the other numbers of its
+    column, else by the other columns, else by `usual_decimal`; failing all these it is an error.
+    """
+    texts = [_tidy(column) for column in frame if column.dtype == pl.String]
+    evidence = [_decimal_marks(text) for text in texts]
+    overall = set().union(*evidence)
+    numbers = []
+    for text, marks in zip(texts, evidence, strict=True):
+        shown = marks or (overall if len(overall) == 1 else set())
+        mark = decimal or _settle(text, shown, usual_decimal, place)
+        numbers.append(_parse(text, mark, place))
+    return frame.with_columns(numbers).cast(pl.Float64)
+
+
+def _tidy(cells: pl.Series) -> pl.Series:
+    text = cells.str.normalize("NFKC").str.strip_chars().str.replace_all("−", "-", literal=True)
+    return text.set(is_missing(text), None)
+
+
+def _fits(text: pl.Series, mark: str) -> pl.Series:
+    return text.str.contains(_PATTERNS[mark])
+
+
+def _decimal_marks(text: pl.Series) -> set[str]:
+    """The decimal mark that most of the cells which fit only one of the two point to, if any."""
+    point, comma = _fits(text, "."), _fits(text, ",")
+    votes = {".": (point & ~comma).sum(), ",": (comma & ~point).sum()}
+    return {max(votes, key=votes.__getitem__)} if any(votes.values()) else set()
+
+
+def _settle(
+    text: pl.Series, shown: set[str], usual: str | None, place: Callable[[int], str]
+) -> str:
+    if shown:
+        return next(iter(shown))
+    doubtful = (text.str.contains(",", literal=True) & _fits(text, ",")).arg_true()
+    if doubtful.is_empty():
+        return "."
+    if usual:
+        return usual
+    raise InputError(
+        f"{place(doubtful[0])}: the comma of {text[doubtful[0]]!r} in column {text.name!r} could "
+        "mark decimals or thousands. Say which with --decimal ',' or --decimal '.'."
+    )
+
+
+def _parse(text: pl.Series, mark: str, place: Callable[[int], str]) -> pl.Series:
+    valid = _fits(text, mark) | text.str.contains(r"(?i)^[+-]?inf(inity)?$")
+    if not valid.all():
+        row = (~valid).arg_true()[0]
+        raise InputError(
+            f"{place(row)}: {text[row][:60]!r} in column {text.name!r} is not a number like "
+            f"12{mark}5. Correct the cell, or empty it."
+        )
+    thousands = "," if mark == "." else r"\."
+    plain = text.str.replace_all(f"{thousands}|{_SPACING}", "").str.replace(",", ".", literal=True)
+    return plain.cast(pl.Float64)

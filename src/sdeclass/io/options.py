@@ -1,0 +1,91 @@
+"""The user's choices about how files are read."""
+
+import math
+import os
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sdeclass.errors import InputError
+from sdeclass.paths.layout import Layout
+from sdeclass.paths.roles import Choice, option
+from sdeclass.paths.rows import REPEAT_RULES
+from sdeclass.paths.units import unit_factor, unit_symbol
+
+File = str | os.PathLike[str]
+BY_FOLDER = "folder"
+BY_FILE = "file"
+
+
+class Quantity(NamedTuple):
+    """A positive number, perhaps with a unit."""
+
+    value: float
+    unit: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The keywords of `read_paths`, which describes them, with the model's layout for the model."""
+
+    id: Choice = None
+    time: Choice = None
+    columns: Choice = None
+    label: str | None = None
+    group: str | None = None
+    labels: File | None = None
+    dt: float | str | None = None
+    pixel_size: float | str | None = None
+    time_unit: str | None = None
+    space_unit: str | None = None
+    window: int | None = None
+    split_by_label: bool = False
+    repeated: str | None = None
+    day_first: bool | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    layout: Layout | None = None
+
+    def __post_init__(self) -> None:
+        for name, allowed in (("repeated", REPEAT_RULES), ("decimal", (".", ","))):
+            if (value := getattr(self, name)) not in (None, *allowed):
+                raise InputError(f"{option(name)} must be one of {list(allowed)}, not {value!r}.")
+        if self.window is not None and self.window < 2:
+            raise InputError(f"{option('window')} must be at least 2 points, not {self.window}.")
+        for name in ("dt", "pixel_size"):
+            self._quantity(name)
+
+    @property
+    def frame_interval(self) -> Quantity | None:
+        """`dt` with its unit."""
+        return self._quantity("dt")
+
+    @property
+    def pixel(self) -> Quantity | None:
+        """`pixel_size` with its unit."""
+        return self._quantity("pixel_size")
+
+    @property
+    def named_columns(self) -> list[str]:
+        """Every column that the user or the model names, which helps to find a table's header."""
+        choices = [self.id, self.time, self.columns, self.label, self.group]
+        if self.layout:
+            choices += [self.layout.columns, self.layout.origin.id, self.layout.origin.time]
+        return [
+            name
+            for choice in filter(None, choices)
+            for name in (choice.split(",") if isinstance(choice, str) else choice)
+        ]
+
+    def _quantity(self, name: str) -> Quantity | None:
+        if (given := getattr(self, name)) is None:
+            return None
+        default, like = (self.time_unit, "s") if name == "dt" else (self.space_unit, "µm")
+        found = re.fullmatch(r"\s*((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(\D*)", str(given))
+        if not (found and 0 < float(found[1]) < math.inf and unit_factor(found[2], like)):
+            raise InputError(
+                f"{option(name)} must be a positive number, with or without a unit, such as 0.25 "
+                f"or 0.25{like}; not {given!r}."
+            )
+        return Quantity(float(found[1]), unit_symbol(found[2] or default))

@@ -1,0 +1,119 @@
+"""The time-series archives' formats, with one path per line: `.ts` and UCR's `.tsv`."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from sdeclass.errors import InputError
+from sdeclass.io.limits import check_dimensions
+from sdeclass.io.numbers import is_missing
+from sdeclass.io.table import Table, looks_numeric
+from sdeclass.io.text import head_of
+
+# A table of observations that has lost its header must not pass for a few short series.
+_FEWEST_UCR_VALUES = 10
+
+
+def is_ts(data: bytes) -> bool:
+    """Whether the text has the `@data` line of a `.ts` file."""
+    return bool(re.search(r"(?im)^\s*@data\s*$", head_of(data)))
+
+
+def is_ucr(data: bytes, name: str) -> bool:
+    """Whether the text has no header, and lines of a label and a series, parted by tabs."""
+    _, *values = head_of(data).lstrip("\r\n").partition("\n")[0].rstrip().split("\t")
+    enough = 2 if re.search(r"(?i)_(train|test)\b", name) else _FEWEST_UCR_VALUES
+    cells = pl.Series(values, dtype=pl.String)
+    return len(values) >= enough and all(map(looks_numeric, cells.filter(~is_missing(cells))))
+
+
+def read_ucr(data: bytes) -> Table:
+    """Read lines of a label and then one value per time."""
+    lines = _lines(data).with_columns(pl.col("text").str.split("\t"))
+    cases = lines.select("line", label=pl.col("text").list.first(), x0=pl.col("text").list.slice(1))
+    return _long_table("UCR", cases, ["x0"])
+
+
+def read_ts(data: bytes) -> Table:
+    """Read lines of ``x0,x0,...:x1,x1,...:label``, in which a value may be ``(time,value)``."""
+    lines = _lines(data).filter(~pl.col("text").str.contains(r"^[#%]"))
+    is_setting = lines["text"].str.starts_with("@")
+    settings = {
+        words[0]: words[1:2] == ["true"]
+        for words in lines["text"]
+        .filter(is_setting)
+        .str.to_lowercase()
+        .str.extract_all(r"\S+")
+        .to_list()
+    }
+    # The colons of a clock are inside brackets, and part no dimensions.
+    field = pl.col("text").str.extract_all(r"(?:\([^)]*\)|[^:])+")
+    cases = lines.filter(~is_setting).select("line", fields=field)
+    has_target = settings.get("@classlabel", False) or settings.get("@targetlabel", False)
+    names = [f"x{i}" for i in range(_n_fields(cases) - has_target)]
+    check_dimensions(len(names))
+    value = r"\([^)]*\)" if settings.get("@timestamps") else None
+    series = {name: _values(pl.col("fields").list.get(i), value) for i, name in enumerate(names)}
+    label = {"label": pl.col("fields").list.last()} if settings.get("@classlabel") else {}
+    return _long_table(".ts", cases.select("line", **label, **series), names, stamped=bool(value))
+
+
+def _lines(data: bytes) -> pl.DataFrame:
+    text = pl.Series("text", data.decode().split("\n")).str.strip_chars()
+    return text.to_frame().with_row_index("line", offset=1).filter(pl.col("text") != "")
+
+
+def _values(field: pl.Expr, pattern: str | None) -> pl.Expr:
+    return field.str.extract_all(pattern) if pattern else field.str.split(",")
+
+
+def _n_fields(cases: pl.DataFrame) -> int:
+    if cases.is_empty():
+        raise InputError("there is no series after @data.")
+    counts = cases["fields"].list.len()
+    _refuse(
+        cases["line"],
+        counts != counts[0],
+        f"there are not {counts[0]} fields between colons, as in the first series",
+    )
+    return int(counts[0])
+
+
+def _long_table(format: str, cases: pl.DataFrame, names: list[str], stamped: bool = False) -> Table:
+    if not names:
+        raise InputError("its lines hold no values before their labels.")
+    lengths = [cases[name].list.len() for name in names]
+    for length in lengths:
+        _refuse(
+            cases["line"], length != lengths[0], "the dimensions of the series differ in length"
+        )
+    rows = cases.with_row_index("id").explode(names)
+    if stamped:
+        rows = _unstamped(rows, names)
+    rows = rows.filter(~_is_padding(rows, names))
+    lines = rows.drop_in_place("line")
+    return replace(Table.of(format, rows, lambda row: f"line {lines[int(row)]}"), has_names=False)
+
+
+def _unstamped(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    times = [rows[name].str.extract(r"^\((.*),") for name in names]
+    for time in times:
+        _refuse(
+            rows["line"], time != times[0], "the dimensions of the series differ in their times"
+        )
+    return rows.with_columns(pl.col(names).str.extract(r",([^,]*)\)$"), t=times[0])
+
+
+def _is_padding(rows: pl.DataFrame, names: list[str]) -> pl.Series:
+    """Which rows come after the last value of their series, and are not its first."""
+    filled = np.any([~is_missing(rows[name]).to_numpy() for name in names], axis=0)
+    number = pl.int_range(pl.len())
+    last = pl.when(pl.col("filled")).then(number).max().fill_null(0)
+    return rows.select("id", filled=filled).select((number > last).over("id")).to_series()
+
+
+def _refuse(lines: pl.Series, faults: pl.Series, problem: str) -> None:
+    if faults.any():
+        raise InputError(f"line {lines.filter(faults)[0]}: {problem}. Correct or remove the line.")

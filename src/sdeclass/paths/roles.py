@@ -1,0 +1,199 @@
+"""Which columns of a long table hold the id, the time, the coordinates, the label and the group."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from sdeclass.errors import InputError
+from sdeclass.paths import names as usual
+from sdeclass.paths.names import key
+
+NONE = "none"
+"""Given in place of a column, it says that the table has no column of that role."""
+
+Choice = str | Sequence[str] | None
+
+
+class NoTracksError(InputError):
+    """The table is about something else: it has nothing that could be a coordinate."""
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns of each role. Several may make up an id, and a date and a clock a time."""
+
+    id: tuple[str, ...]
+    time: tuple[str, ...]
+    columns: tuple[str, ...]
+    label: str | None
+    group: str | None
+
+    @property
+    def used(self) -> list[str]:
+        """Every column that has a role, once."""
+        named = [*self.id, *self.time, *self.columns, self.label, self.group]
+        return list(dict.fromkeys(name for name in named if name is not None))
+
+
+def find_roles(
+    names: Sequence[str],
+    numeric: Collection[str],
+    *,
+    id: Choice = None,
+    time: Choice = None,
+    columns: Choice = None,
+    label: str | None = None,
+    group: str | None = None,
+) -> Roles:
+    """Give each role the column that the user named, or else the one with a usual name.
+
+    `names` are all the columns of the table, and `numeric` those that hold numbers.
+    """
+    choices = {"id": id, "time": time, "columns": columns, "label": label, "group": group}
+    found = {role: named_columns(names, choice, role) for role, choice in choices.items()}
+    for role, ranks in (
+        ("id", usual.IDS),
+        ("time", usual.TIMES + usual.FRAMES),
+        ("label", usual.LABELS),
+        ("group", usual.GROUPS),
+    ):
+        if choices[role] is None:
+            # A label or a group may also be one of several columns that make up the id.
+            shared = _parts(found) if role in ("label", "group") else ()
+            free = [name for name in names if name in shared or name not in _taken(found)]
+            found[role] = best_column(free, ranks, role)
+    if time is None:
+        found["time"] = _with_date(found["time"], names, numeric)
+    if columns is None:
+        spare = [name for name in names if name not in _taken(found)]
+        found["columns"] = _coordinates(spare, numeric, found, names, timed=time is not None)
+    _check_distinct(found)
+    label, group = (found[role][0] if found[role] else None for role in ("label", "group"))
+    return Roles(found["id"], found["time"], found["columns"], label, group)
+
+
+def option(role: str) -> str:
+    """How the user gives an option, on the command line and in Python."""
+    return f"--{role.replace('_', '-')} (in Python, {role}=)"
+
+
+def listed(items: Iterable[object], most: int = 12) -> str:
+    """The first few items, quoted, for a message."""
+    texts = [repr(str(item)[:60]) for item in items]
+    more = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def named_columns(names: Sequence[str], choice: Choice, role: str) -> tuple[str, ...]:
+    """The columns that the user means: a name, several joined by commas, or a list of them."""
+    if choice is None or (choice == NONE and NONE not in names):
+        return ()
+    if isinstance(choice, str):
+        choice = [choice] if choice in names or role in ("label", "group") else choice.split(",")
+    return tuple(_named_column(names, wanted, role) for wanted in choice)
+
+
+def _named_column(names: Sequence[str], wanted: str, role: str) -> str:
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if key(name) == key(str(wanted))]
+    if len(alike) == 1:
+        return alike[0]
+    raise InputError(
+        f"there is no column {wanted!r} for {option(role)}. "
+        f"Choose from {listed(alike or names, 40)}."
+    )
+
+
+def best_column(names: Sequence[str], ranks: list[set[str]], role: str) -> tuple[str, ...]:
+    """The one column with the best of the usual names for a role, or none."""
+    for rank in ranks:
+        matches = [name for name in names if key(name) in rank]
+        if len(matches) > 1:
+            raise InputError(
+                f"any of {listed(matches)} could be the {role}. Name one with {option(role)}."
+            )
+        if matches:
+            return (matches[0],)
+    return ()
+
+
+def _taken(found: dict[str, tuple[str, ...]]) -> set[str]:
+    return {name for names in found.values() for name in names}
+
+
+def _parts(found: dict[str, tuple[str, ...]]) -> tuple[str, ...]:
+    return found["id"] if len(found["id"]) > 1 else ()
+
+
+def _with_date(
+    time: tuple[str, ...], names: Sequence[str], numeric: Collection[str]
+) -> tuple[str, ...]:
+    """A time of day is only half of the time when the table has a date beside it."""
+    if len(time) == 1 and key(time[0]) == "time" and time[0] not in numeric:
+        return (*[name for name in names if key(name) == "date"][:1], *time)
+    return time
+
+
+def _coordinates(
+    spare: list[str],
+    numeric: Collection[str],
+    found: dict[str, tuple[str, ...]],
+    names: Sequence[str],
+    timed: bool,
+) -> tuple[str, ...]:
+    sets = _axis_sets(spare)
+    if len(sets) == 1 and len({key(name) for name in sets[0]}) == len(sets[0]):
+        return sets[0]
+    choices = [name for axes in sets for name in axes] or measurements(spare, numeric)
+    if not choices or not (timed or found["time"] or any(map(usual.is_axis, choices))):
+        raise NoTracksError(
+            f"found no coordinates, or no time for them, among {listed(names, 40)}. "
+            f"Name them with {option('columns')} and {option('time')}."
+        )
+    plain = [key(name) for name in found["id"] + found["time"]] in (["id", "t"], ["id"])
+    if not sets and (plain or _is_family(choices)):
+        return tuple(choices)
+    raise InputError(
+        f"any of {listed(choices, 40)} could be the coordinates. "
+        f"Name them with {option('columns')}, such as --columns {','.join(choices[:2])!r}."
+    )
+
+
+def measurements(names: Iterable[str], numeric: Collection[str]) -> list[str]:
+    """The columns that could be coordinates: numbers that are not ids, times or counters."""
+    return [
+        name
+        for name in names
+        if name in numeric and not usual.is_reserved(name) and key(name) not in usual.COUNTERS
+    ]
+
+
+def _axis_sets(names: list[str]) -> list[tuple[str, ...]]:
+    """Each run of two or more usual coordinates, in the order of its axes."""
+    sets = [
+        tuple(name for axis in axes for name in names if key(name) == axis)
+        for axes in usual.AXIS_SETS
+    ]
+    numbered = [(usual.axis_number(name), name) for name in names]
+    sets.append(tuple(name for _, name in sorted(pair for pair in numbered if pair[0] is not None)))
+    return [axes for axes in sets if len(axes) > 1]
+
+
+def _is_family(names: list[str]) -> bool:
+    """Whether the names differ only in a last axis or number, as acc_x, acc_y or ch1, ch2 do."""
+    return len({re.sub(r"([xyz]|\d+)$", "", key(name)) for name in names}) == 1
+
+
+def _check_distinct(found: dict[str, tuple[str, ...]]) -> None:
+    if found["label"] and found["label"] == found["id"]:
+        raise InputError(
+            f"{found['label'][0]!r} is the id column, so as the label it would make every track a "
+            f"class of its own. Name the column that holds the classes with {option('label')}."
+        )
+    if not found["columns"]:
+        raise InputError(f"{option('columns')} must name at least one coordinate.")
+    others = [*found["id"], *found["time"], *found["label"], *found["group"]]
+    for name in found["columns"] + found["time"]:
+        if [*others, *found["columns"]].count(name) > 1:
+            raise InputError(f"{name!r} is given two roles. Name another column for one of them.")
