@@ -1,0 +1,43 @@
+"""The list of commands."""
+
+from typing import Annotated
+
+import typer
+
+from sdeclass.cli.evaluate import evaluate
+from sdeclass.cli.fit import fit
+from sdeclass.cli.inspect import inspect
+from sdeclass.cli.options import flattened
+from sdeclass.cli.predict import predict
+from sdeclass.cli.simulate import simulate
+
+COMMANDS = [inspect, fit, predict, evaluate, simulate]
+
+# Plain help, because loading Rich to draw boxes takes longer than all the rest.
+app = typer.Typer(
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in COMMANDS:
+    app.command()(flattened(command))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"sdeclass {version('sdeclass')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Tell which kind of motion produced each track, by learning one equation per class."""

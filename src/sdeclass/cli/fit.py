@@ -1,0 +1,28 @@
+"""`sdeclass fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from sdeclass.cli.methods import MethodOptions
+from sdeclass.cli.options import Files, ReadingOptions
+from sdeclass.cli.process import say
+
+
+def fit(
+    files: Files,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")
+    ],
+    fitting: MethodOptions,
+    reading: ReadingOptions,
+) -> None:
+    """Learn the classes from labelled tracks, and save the model."""
+    from sdeclass.io.summary import model_text, summarise_model
+
+    reading.check_output(output, files)
+    model = fitting.classifier().fit(reading.labelled(files))
+    model.save(output)
+    print(model_text(summarise_model(model)), flush=True)
+    say(f"Saved {output}")

@@ -1,0 +1,122 @@
+"""The arguments and options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from sdeclass.paths import Paths
+
+Files = Annotated[list[Path], Argument(metavar="FILE", help="Files of tracks, or folders of them.")]
+ModelOption = Annotated[
+    Path | None, Option("--model", metavar="MODEL", help="Test this model; do not cross-validate.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Seed = Annotated[
+    int, Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same result.")
+]
+
+
+def _text(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help)
+
+
+@dataclass
+class ReadingOptions:
+    """The keywords of `read_paths`, as flags."""
+
+    id: Annotated[
+        str | None, _text("COLUMN", "The track id. Join several columns with commas.")
+    ] = None
+    time: Annotated[str | None, _text("COLUMN", "The time, date or frame number.")] = None
+    columns: Annotated[str | None, _text("A,B,...", "The coordinates.")] = None
+    label: Annotated[str | None, _text("COLUMN", "The class; or 'folder', 'file' or 'none'.")] = (
+        None
+    )
+    group: Annotated[
+        str | None,
+        _text(
+            "COLUMN",
+            "The recording or subject, which evaluation keeps whole; "
+            "or 'folder', 'file' or 'none'.",
+        ),
+    ] = None
+    labels: Annotated[
+        Path | None, _text("FILE", "A second table with the label of each id or file.")
+    ] = None
+    dt: Annotated[str | None, _text("TIME", "The time between frames, such as 0.05 or 50ms.")] = (
+        None
+    )
+    pixel_size: Annotated[str | None, _text("LENGTH", "The size of a pixel, such as 0.16um.")] = (
+        None
+    )
+    time_unit: Annotated[str | None, _text("UNIT", "For files that state none.")] = None
+    space_unit: Annotated[str | None, _text("UNIT", "For files that state none.")] = None
+    window: Annotated[int | None, _text("N", "Cut tracks into pieces of at most N points.")] = None
+    split_by_label: Annotated[
+        bool, Option("--split-by-label", help="Cut tracks where their label changes.")
+    ] = False
+    repeated: Annotated[
+        str | None,
+        _text("RULE", "For two positions at one time: first, last, mean, or skip the track."),
+    ] = None
+    day_first: Annotated[
+        bool | None, Option("--day-first/--month-first", help="For dates such as 01/02/2024.")
+    ] = None
+    decimal: Annotated[str | None, _text("MARK", "',' or '.', for numbers such as 1,234.")] = None
+    encoding: Annotated[
+        str | None, _text("NAME", "For text that is neither Unicode nor Western, such as cp1251.")
+    ] = None
+    sheet: Annotated[str | None, _text("NAME", "The sheet of a workbook.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """The arguments for `read_paths`."""
+        return asdict(self)
+
+    def labelled(self, files: list[Path], model: Any = None) -> "Paths":
+        """Read the tracks that have a label; for a `model`, in its columns and units."""
+        from sdeclass.io import labelled, read_paths
+
+        return labelled(read_paths(files, model=model, **self.keywords()))
+
+    def check_output(
+        self, output: Path | None, files: list[Path], model: Path | None = None
+    ) -> None:
+        """Refuse, before any work, an output that cannot be written or is one of the inputs."""
+        from sdeclass.io.files import check_output, find_files
+
+        check_output(output, [model, self.labels, *(found.file for found in find_files(files))])
+
+
+def show(facts: dict[str, Any], text: str, as_json: bool) -> None:
+    """Print a result for programs or for people."""
+    import json
+
+    print(json.dumps(facts, indent=2) if as_json else text)
+
+
+def flattened(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each parameter whose type is a dataclass as that dataclass's fields."""
+    own = inspect.signature(command, eval_str=True).parameters
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)
+    }
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field: values.pop(field) for field in fields[name]})
+        command(**values)
+
+    parameters = [p for name, p in own.items() if name not in groups]
+    parameters += [p for group in fields.values() for p in group.values()]
+    flat = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in parameters]
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in flat}
+    return run

@@ -1,0 +1,7 @@
+"""Held-out scores of a classifier, with intervals."""
+
+from sdeclass.evaluation.held_out import evaluate
+from sdeclass.evaluation.result import Evaluation
+from sdeclass.evaluation.scores import Estimate
+
+__all__ = ["Estimate", "Evaluation", "evaluate"]
