@@ -1,0 +1,1 @@
+"""The parts of `SDEClassifier`. Every one looks only at the past of the step that it scores."""

@@ -1,0 +1,75 @@
+"""Find steps that no motion explains: stray points and bad links."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri
+
+from sdeclass.classifiers.motion.past import Past, squares
+from sdeclass.paths import Steps
+from sdeclass.storage import storable
+
+_RARE = 1e-5
+_FEWEST_STRAYS = 5
+
+
+@storable
+class Jumps(NamedTuple):
+    """The size beyond which a step is a jump.
+
+    Attributes
+    ----------
+    scale : (d,) array
+    inertia : float
+        How much of the last step's velocity is expected again.
+    limit : float
+        On the squared size of what remains, in units of `scale`, per unit of time.
+    stray_share : float
+        The share of training points that strayed from their track.
+    """
+
+    scale: np.ndarray
+    inertia: float
+    limit: float
+    stray_share: float = 0.0
+
+    def sizes(self, steps: Steps, past: Past) -> np.ndarray:
+        """The squared size of each step's surprise."""
+        velocity = steps.dx.T / self.scale[:, None] / steps.dt
+        if not self.inertia:
+            return squares(velocity) * steps.dt
+        # A first step has no velocity to be compared with.
+        change = (velocity - self.inertia * past.lag(velocity)) * (steps.number > 0)
+        return squares(change) * np.minimum(steps.dt, past.lag(steps.dt, np.inf))
+
+    def strays(self, steps: Steps, past: Past) -> np.ndarray:
+        """Which steps begin a jump. Without their end points, a track that comes back is whole."""
+        jumps = self.sizes(steps, past) > self.limit
+        return jumps & ~past.lag(jumps)
+
+
+def fit_jumps(steps: Steps, codes: np.ndarray, scale: np.ndarray) -> Jumps:
+    """Set the limit just above the motion if points stray, and else well above every step."""
+    dx = steps.dx.T / scale[:, None]
+    past = Past(steps.number)
+    before = past.lag(dx)
+    size, inner = squares(dx), (steps.number > 0)
+    smooth = inner.any() and np.median(squares(dx - before)[inner]) < 0.8 * np.median(size)
+    jumps = Jumps(scale, float(smooth), np.inf)
+    sizes, d = jumps.sizes(steps, past), len(dx)
+    usual = max(np.quantile(sizes[codes[steps.path] == k], 0.8) for k in np.unique(codes))
+    limit = usual * chdtri(d, _RARE) / chdtri(d, 0.2)
+    begun = jumps._replace(limit=limit).strays(steps, past)
+    returned = past.lag(begun) & (squares(dx + before) < squares(dx - before) / 4)
+    if returned.sum() >= max(_FEWEST_STRAYS, 0.6 * begun.sum()) and usual > 0:
+        return jumps._replace(limit=limit, stray_share=float(begun.mean()))
+    return jumps._replace(limit=max(2 * limit, 1.5 * sizes.max()) or np.inf)
+
+
+def step_scale(steps: Steps, isotropic: bool) -> np.ndarray:
+    """The `(d,)` typical size of the steps that move, alike in all coordinates if `isotropic`."""
+    d = steps.dx.shape[1]
+    sizes = np.sqrt(squares(steps.dx.T) / d)[None] if isotropic else np.abs(steps.dx.T)
+    # Rounding can leave crumbs of movement in a coordinate that rests.
+    moved = [size[size > 1e-9 * size.max()] for size in sizes]
+    return np.resize([np.median(size) if len(size) else 1.0 for size in moved], d)

@@ -1,0 +1,116 @@
+"""From steps as they were recorded to steps that show the motion alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sdeclass.classifiers.motion.clock import Clock, fit_clock, share_gaps
+from sdeclass.classifiers.motion.jumps import Jumps, fit_jumps, step_scale
+from sdeclass.classifiers.motion.past import Memory, Past, merge_steps
+from sdeclass.errors import InputError
+from sdeclass.paths import Paths, Steps
+from sdeclass.storage import storable
+
+_SURVEYED_STEPS = 60_000
+
+
+class Motion(NamedTuple):
+    """Cleaned steps.
+
+    Attributes
+    ----------
+    steps : Steps
+        `x` is the state: position or displacement. `number` starts again where memory does.
+    usable : (n,) bool array
+        False for jumps and breaks. These give no evidence, and memory starts afresh after them.
+    rows : (n,) array
+        The recorded step with which each one ends.
+    """
+
+    steps: Steps
+    usable: np.ndarray
+    rows: np.ndarray
+
+    def take(self, chosen: np.ndarray | slice) -> "Motion":
+        return Motion(self.steps.take(chosen), self.usable[chosen], self.rows[chosen])
+
+
+@storable
+class Recording(NamedTuple):
+    """What to set aside of how paths were recorded.
+
+    Attributes
+    ----------
+    clock : Clock
+    jumps : Jumps or None
+    absolute : bool
+        Whether the state is the position, and not the displacement.
+    horizon : int
+        The most steps in a training path. Longer paths are read in stretches of this many, so that
+        no filter reaches an age that it has not been trained at.
+    """
+
+    clock: Clock
+    jumps: Jumps | None
+    absolute: bool
+    horizon: int
+
+    def clean(self, steps: Steps, memory: Memory) -> Motion:
+        """Thin to the clock, drop stray points, and mark what is left of jumps and breaks."""
+        steps, rows = self.thin(steps, memory)
+        return self.mark(steps, memory)._replace(rows=rows)
+
+    def thin(self, steps: Steps, memory: Memory) -> tuple[Steps, np.ndarray]:
+        """The steps between the points that stay, and the recorded steps that they end with."""
+        rows = np.arange(len(steps.dt))
+        if self.clock.period:
+            past = Past(steps.number, memory, "clock")
+            keep = self.clock.on_beat(steps, past)
+            steps, rows = merge_steps(steps, keep, past), rows[keep]
+        if self.jumps:
+            past = Past(steps.number, memory, "strays")
+            keep = ~self.jumps.strays(steps, past)
+            steps, rows = merge_steps(steps, keep, past), rows[keep]
+        return steps, rows
+
+    def mark(self, steps: Steps, memory: Memory) -> Motion:
+        """Find jumps and breaks, and count ages and displacements from the last of them."""
+        past, rows = Past(steps.number, memory, "breaks"), np.arange(len(steps.dt))
+        usable = steps.dt <= self.clock.longest
+        if self.jumps:
+            usable &= self.jumps.sizes(steps, past) <= self.jumps.limit
+        age = past.total(np.ones(len(rows)), past.lag(usable)).astype(np.int64) - 1
+        steps = steps._replace(number=age % self.horizon)
+        if not self.absolute:
+            moved = Past(steps.number, memory, "origin").total(steps.dx.T)
+            steps = steps._replace(x=moved.T - steps.dx)
+        return Motion(steps, usable, rows)
+
+
+def fit_recording(
+    paths: Paths,
+    codes: np.ndarray,
+    *,
+    absolute: bool,
+    isotropic: bool,
+    robust: bool,
+    rng: np.random.Generator,
+) -> tuple[Recording, Motion]:
+    """The recording of training paths, and their motion with the same gaps in every class."""
+    steps = paths.steps()
+    first = steps.take(slice(_SURVEYED_STEPS))
+    recording = Recording(fit_clock(first, codes), None, absolute, 1)
+    steps = share_gaps(recording.thin(steps, {})[0], codes, recording.clock.tick, rng)
+    if len(np.unique(codes[steps.path])) <= codes.max():
+        raise InputError(
+            "The classes were recorded at frame rates too far apart to compare: the paths of one "
+            f"end within one step of another ({recording.clock.period:.3g}). Check that all times "
+            "are in the same unit."
+        )
+    if robust:
+        first = steps.take(slice(_SURVEYED_STEPS))
+        jumps = fit_jumps(first, codes, step_scale(first, isotropic))
+        recording = recording._replace(jumps=jumps)
+    recording = recording._replace(horizon=int(steps.number.max()) + 1)
+    thinned = recording._replace(clock=recording.clock._replace(period=0.0))
+    return recording, thinned.clean(steps, {})

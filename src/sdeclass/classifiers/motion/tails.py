@@ -1,0 +1,53 @@
+"""Gaussian or Student-t shocks, as functions of their squared length. `inf` degrees is Gaussian."""
+
+import numpy as np
+from scipy.special import betainc, chdtri, gammaln
+
+_DEGREES = (2.5, 3.0, 4.0, 6.0, 10.0, 20.0, 50.0)
+
+
+def log_density(size: np.ndarray, d: int, degrees: float) -> np.ndarray:
+    """The log-density of `d`-dimensional shocks whose squared length is `size`."""
+    if np.isinf(degrees):
+        return -(size + d * np.log(2 * np.pi)) / 2
+    constant = gammaln((degrees + d) / 2) - gammaln(degrees / 2) - d / 2 * np.log(degrees * np.pi)
+    return constant - (degrees + d) / 2 * np.log1p(size / degrees)
+
+
+def weights(size: np.ndarray, d: int, degrees: float) -> np.ndarray:
+    """How much each shock counts in a least-squares step towards the maximum likelihood."""
+    return np.ones_like(size) if np.isinf(degrees) else (degrees + d) / (degrees + size)
+
+
+def fit_degrees(size: np.ndarray, d: int, heavy: bool | None) -> float:
+    """The most likely degrees of freedom, each at its own best scale."""
+    if heavy is False:
+        return np.inf
+    size = size[:: len(size) // 4000 + 1]
+
+    def fit(degrees: float) -> float:
+        scale = 1.0
+        for _ in range(4):
+            weight = weights(size / scale, d, degrees)
+            scale = weight @ size / weight.sum() / d
+        return log_density(size / scale, d, degrees).sum() - len(size) * d / 2 * np.log(scale)
+
+    best = max(_DEGREES, key=fit)
+    return best if heavy or fit(best) - fit(np.inf) > np.log(len(size)) / 2 else np.inf
+
+
+def as_normal(shocks: np.ndarray, degrees: float) -> np.ndarray:
+    """Shrink `(..., d)` shocks along their direction, so that Student's law becomes the normal."""
+    if np.isinf(degrees):
+        return shocks
+    d, size = shocks.shape[-1], np.sum(shocks**2, axis=-1, keepdims=True)
+    beyond = betainc(degrees / 2, d / 2, degrees / (degrees + size))
+    return shocks * np.sqrt(chdtri(d, np.maximum(beyond, 1e-300)) / np.maximum(size, 1e-300))
+
+
+def draw(n: int, d: int, degrees: float, rng: np.random.Generator) -> np.ndarray:
+    """`(n, d)` new shocks."""
+    normal = rng.standard_normal((n, d))
+    return (
+        normal if np.isinf(degrees) else normal * np.sqrt(degrees / rng.chisquare(degrees, (n, 1)))
+    )

@@ -1,0 +1,197 @@
+"""What the correction sees of a step and its past. Nothing here reads the time step as such."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sdeclass.classifiers.motion.past import Past, dots, squares
+from sdeclass.paths import Steps
+from sdeclass.storage import storable
+
+_MOST_CHANNELS = 16
+_WAVE_CHANNELS = 4
+_WAVE_ORDER = 5
+_MOST_PAIRS = 64
+_FLOOR = 0.1
+
+
+class View(NamedTuple):
+    """Inputs that belong together, and how the correction should read them.
+
+    Attributes
+    ----------
+    inputs : (p, n) array
+    n_units : int
+        How many random units to put on them. With none, the inputs themselves are the features.
+    weight : float
+        Its share of the prior variance.
+    whiten : bool
+        Whether units should mix many inputs after whitening, and so become band-pass filters.
+    """
+
+    inputs: np.ndarray
+    n_units: int
+    weight: float
+    whiten: bool = False
+
+
+@storable
+class Viewer(NamedTuple):
+    """Turns steps into views.
+
+    Attributes
+    ----------
+    channels : (c, d) array
+        From coordinates to at most 16 channels, in which the usual step is 1.
+    tick : float
+    exponent : float
+        Steps grow as this power of their duration: ½ for a diffusion, 1 for smooth motion.
+    horizon : int
+        The usual number of steps in a long path, which bounds the time scales worth having.
+    pairs : (2, m) array
+        The channels whose products are taken.
+    isotropic : bool
+    """
+
+    channels: np.ndarray
+    tick: float
+    exponent: float
+    horizon: int
+    pairs: np.ndarray
+    isotropic: bool
+
+    def views(self, steps: Steps, past: Past) -> list[View]:
+        ticks = steps.dt / self.tick
+        moves = self.channels @ steps.dx.T
+        lags = _lags(moves / ticks**self.exponent, past)
+        near, near_vectors = _last_steps(lags)
+        far, far_vectors = self._averages(lags[0], near[:3], ticks, past)
+        whole, whole_vectors = _whole_track(moves, lags[0], past)
+        waves = self._waves(moves, ticks, past)
+        sizes = np.vstack([*near, *far, *whole[:2]])
+        views = [View(sizes, 320, 2), View(np.vstack(whole), 128, 0.5), *waves]
+        if self.isotropic:
+            return [*views, View(np.vstack(near), 160, 2)]
+        state, speed = self.channels @ steps.x.T, near_vectors[0]
+        relative = _lags(
+            lags[0] / np.sqrt(past.average(squares(lags[0])[None], ticks, 3) + _FLOOR), past
+        )
+        return [
+            *views,
+            View(np.vstack([*near, *near_vectors]), 160, 2),
+            View(np.vstack([sizes, *near_vectors, *far_vectors, *whole_vectors]), 320, 1),
+            View(np.vstack([state, speed, far_vectors[-3]]), 96, 0.5),
+            View(np.vstack([*relative, near[0]]), 160, 1.5),
+            View(self._products(relative, ticks, past), 0, 1),
+        ]
+
+    def _spans(self, first: float, ratio: float, reach: float) -> np.ndarray:
+        spans = first * ratio ** np.arange(8)
+        return spans[: max(1, np.sum(spans <= reach * self.horizon))]
+
+    def _averages(
+        self, v: np.ndarray, sizes: list[np.ndarray], ticks: np.ndarray, past: Past
+    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """Numbers that ignore direction, and vectors, from running means at several time scales."""
+        d, heading, faster = len(v), _heading(v), v
+        values = np.vstack([*sizes, squares(v), v, *([] if self.isotropic else [_each_size(v)])])
+        numbers, vectors = [], []
+        for span in self._spans(2, 3, 1):
+            means = past.average(values, ticks, span)
+            size, turn, change, power = means[:4]
+            mean, band = means[4 : 4 + d] * span**0.5, (means[4 : 4 + d] - faster) * span**0.5
+            power, travel, course = np.log(power + _FLOOR * d), _size(mean), _heading(mean)
+            numbers += [size, turn, change - size, sizes[0] - size, power - size, _size(band)]
+            numbers += [travel, travel - power, dots(heading, past.lag(course))]
+            vectors += [np.arcsinh(mean), np.arcsinh(band), means[4 + d :] - size]
+            faster = means[4 : 4 + d]
+        return numbers, vectors
+
+    def _waves(self, moves: np.ndarray, ticks: np.ndarray, past: Past) -> list[View]:
+        """At each time scale a cascade of filters, whose mixtures are waveforms of that length."""
+        views, spans = [], self._spans(1, 2, 0.25)
+        for i, span in enumerate(spans):
+            chosen = np.roll(np.arange(len(moves)), -i * _WAVE_CHANNELS)[:_WAVE_CHANNELS]
+            decay, cascade = np.exp(-ticks / span), []
+            stage = (moves if self.isotropic else moves[chosen]) / ticks * span**0.5
+            for _ in range(_WAVE_ORDER):
+                cascade.append(stage := past.total(stage * (1 - decay), decay))
+            if self.isotropic:
+                inputs = np.vstack(
+                    [_size(np.diff(cascade, k, axis=0), 0.01) for k in range(_WAVE_ORDER)]
+                )
+            else:
+                inputs = np.arcsinh(np.vstack(cascade) / 2)
+            views.append(View(inputs, 64, 1.5 / len(spans), whiten=True))
+        return views
+
+    def _products(self, lags: list[np.ndarray], ticks: np.ndarray, past: Past) -> np.ndarray:
+        """Terms whose means are the covariances within and between channels, at several lags."""
+        earlier = [*lags, *(past.average(lags[1], ticks, span) for span in (3, 10, 30))]
+        return np.vstack([lags[0][self.pairs[0]] * other[self.pairs[1]] for other in earlier])
+
+
+def _lags(v: np.ndarray, past: Past) -> list[np.ndarray]:
+    lags = [v]
+    for _ in range(3):
+        lags.append(past.lag(lags[-1]))
+    return lags
+
+
+def _size(v: np.ndarray, fineness: float = 1.0) -> np.ndarray:
+    return np.log(squares(v) + _FLOOR * v.shape[-2] * fineness)
+
+
+def _each_size(v: np.ndarray) -> np.ndarray:
+    return np.log(v * v + _FLOOR)
+
+
+def _heading(v: np.ndarray) -> np.ndarray:
+    return v / np.sqrt(squares(v) + _FLOOR * len(v))
+
+
+def _last_steps(lags: list[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Numbers that ignore direction, and vectors, from a step and the two before it."""
+    v, v1, v2 = lags[:3]
+    u, u1, u2 = map(_heading, lags[:3])
+    size, last, change, turn = _size(v), _size(v1), _size(v - v1), dots(u, u1)
+    sideways = np.sqrt(np.maximum(squares(u) * squares(u1) - turn**2, 0) + 1e-4)
+    numbers = [size, turn, change, last, dots(u, u2), change - size, size - last, sideways]
+    numbers += [_size(v - 2 * v1 + v2), _size(v + v1)]
+    each = _each_size(v)
+    return numbers, [np.arcsinh(v), u, np.arcsinh(v - v1), each, each - size, u * u1, u * u2]
+
+
+def _whole_track(
+    moves: np.ndarray, v: np.ndarray, past: Past
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Numbers that ignore direction, and vectors, from everything since the start."""
+    age, power, away = past.number + 1.0, squares(v) + _FLOOR * len(v), past.total(moves)
+    reach, size, course = squares(away) + 1, np.log(power), _heading(v)
+    first = past.total(course * (past.number == 0))
+    totals = past.total(np.vstack([size, power**0.5, power, power**4, reach, reach**4]))
+    travelled, peak = np.log(totals[1]), np.log(totals[3]) / 4
+    spread = np.log(totals[4] / age - squares(past.total(away) / age) * (1 - 1e-9))
+    numbers = [np.log(reach), dots(course, _heading(away)), dots(course, first), size, peak]
+    numbers += [size - peak, totals[0] / age, np.log(totals[2] / age), np.log(totals[5]) / 4]
+    numbers += [travelled, np.log(reach) - 2 * travelled, spread]
+    return numbers, [away, np.arcsinh(away / 3)]
+
+
+def fit_viewer(
+    steps: Steps, scale: np.ndarray, isotropic: bool, rng: np.random.Generator
+) -> Viewer:
+    """Take the units and time scales from training steps."""
+    channels, moves = np.diag(1 / scale), steps.dx / scale
+    if len(scale) > _MOST_CHANNELS and not isotropic:
+        tamed = np.tanh(moves / 3)
+        channels = np.linalg.eigh(tamed.T @ tamed).eigenvectors.T[-_MOST_CHANNELS:] / scale
+    inner, last = steps.number > 0, Past(steps.number).lag(moves.T)
+    growth = _size(moves.T + last, 0.1) - (_size(moves.T, 0.1) + _size(last, 0.1)) / 2
+    exponent = float(np.clip(growth[inner].mean() / np.log(4), 0, 1)) if inner.any() else 0.5
+    c = len(channels)
+    # Each channel with itself comes first; of the other pairs, as many as there is room for.
+    order = np.argsort(rng.random(c * c) - np.eye(c).ravel())[:_MOST_PAIRS]
+    horizon = int(np.quantile(np.bincount(steps.path), 0.9))
+    tick = float(np.median(steps.dt))
+    return Viewer(channels, tick, exponent, horizon, np.stack(np.divmod(order, c)), isotropic)
