@@ -122,7 +122,7 @@ def test_every_named_study_draws_all_its_methods(name):
     record = dict.fromkeys(("excess_risk", "risk", "bayes_error", "diffusion_error"), 0.1)
     records = {cell: record | {"cpu_seconds": 1} for cell in study.cells()}
     axes = Results(study, records, {}, 0).plot().axes
-    drawn = {label for ax in axes for label in ax.get_legend_handles_labels()[1]}
+    drawn = {text.get_text() for ax in axes if ax.get_legend() for text in ax.get_legend().texts}
     assert "adaptive" in study.methods
     assert drawn >= study.methods.keys()
 

@@ -10,8 +10,9 @@ from sdeclass.cli.inspect import inspect
 from sdeclass.cli.options import flattened
 from sdeclass.cli.predict import predict
 from sdeclass.cli.simulate import simulate
+from sdeclass.cli.study import study
 
-COMMANDS = [inspect, fit, predict, evaluate, simulate]
+COMMANDS = [inspect, fit, predict, evaluate, simulate, study]
 
 # Plain help, because loading Rich to draw boxes takes longer than all the rest.
 app = typer.Typer(

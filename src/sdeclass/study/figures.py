@@ -5,35 +5,25 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from sdeclass.plot import style
 from sdeclass.study.results import Results
 
-_STYLE: Any = {
-    "text.parse_math": False,  # Names are the user's text.
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "legend.fontsize": 8,
-}
-_NAMES = {
-    "size": "N (training paths)",
-    "dt": "Δ",
+_TITLES = {
+    "size": "training paths, N",
+    "dt": "time step, Δ",
     "excess_risk": "excess risk",
-    "diffusion_error": "error of σ",
+    "diffusion_error": "squared error of σ",
 }
-_MARKERS = "osD^vPX"
-_PANEL = 3.5
-_PANELS_PER_ROW = 4
+_PANEL = (4.4, 4.0)
 
 
 def draw(results: Results) -> Figure:
     """The study's own figure, or else a panel per problem."""
-    with rc_context(_STYLE):
-        figure = Figure(layout="constrained")
-        (results.study.figure or panel_per_problem)(results, figure)
+    figure = Figure(layout="constrained")
+    (results.study.figure or panel_per_problem)(results, figure)
     return figure
 
 
@@ -52,12 +42,13 @@ def drifts_paths_and_risks(results: Results, figure: Figure) -> None:
     paths, grid = problem.simulate(3, 0), np.linspace(-2.5, 2.5, 501)
     drifts = problem.bayes_classifier().predict_drift(np.tile(grid[:, None], paths.n_dims))
     for k, label in enumerate(problem.classes):
-        left.plot(grid, drifts[:, k, 0], color=f"C{k + 3}", label=f"class {label}")
+        left.plot(grid, drifts[:, k, 0], **style.line(k))
         for path in paths[paths.labels == label]:
-            middle.plot(np.arange(len(path)) * problem.dt, path[:, 0], f"C{k + 3}", linewidth=0.8)
-    left.set(title="drifts", xlabel="x", ylabel="b(x)")
-    left.legend()
-    middle.set(title="paths", xlabel="t", ylabel="X")
+            times = np.arange(len(path)) * problem.dt
+            middle.plot(times, path[:, 0], color=style.colour(k), linewidth=0.8)
+    style.axes(left, "x", "b(x)").set_title("drift of each class")
+    style.axes(middle, "t", "X").set_title("paths")
+    style.class_legend(left, [f"class {k}" for k in problem.classes], range(len(problem.classes)))
     curves(right, results, name, list(results.study.methods))
 
 
@@ -69,7 +60,7 @@ def panel_per_baseline(results: Results, figure: Figure) -> None:
     axes = _panels(figure, len(rivals))
     for ax, rival in zip(axes, rivals, strict=True):
         curves(ax, results, problem, plug_ins + rival)
-        ax.set_title(" ".join(rival) or problem)
+        ax.set_title(style.plain("".join(rival) or problem))
 
 
 def risk_and_diffusion_error(results: Results, figure: Figure) -> None:
@@ -77,7 +68,6 @@ def risk_and_diffusion_error(results: Results, figure: Figure) -> None:
     methods, problem = list(results.study.methods), next(iter(results.study.problems))
     for ax, measure in zip(_panels(figure, 2), ("excess_risk", "diffusion_error"), strict=True):
         curves(ax, results, problem, methods, measure=measure)
-    figure.set_size_inches(3 * _PANEL, 1.4 * _PANEL)
 
 
 def curves(
@@ -89,38 +79,41 @@ def curves(
     axis: str = "size",
     measure: str = "excess_risk",
 ) -> None:
-    """Each method's mean and interval on log₂ scales, with the slope of the paper's bound."""
-    points = results.summary.filter(pl.col("mean") > 0, problem=problem, measure=measure)
-    points = points.filter(pl.col("method").is_in(methods))
-    ax.set(title=problem, xlabel=f"log₂ {_NAMES[axis]}", ylabel=f"log₂ {_NAMES[measure]}")
+    """Each method's mean and interval on log scales, with the slope of the paper's bound."""
+    points = results.summary.filter(
+        pl.col("mean") > 0, pl.col("method").is_in(methods), problem=problem, measure=measure
+    )
+    style.axes(ax, _TITLES[axis], _TITLES[measure]).set_title(style.plain(problem))
     if points.is_empty():
         return
     other = "dt" if axis == "size" else "size"
-    colours, floor = list(results.study.methods), points["mean"].to_numpy().min() / 2
-    for (method, fixed), curve in points.group_by("method", other, maintain_order=True):
-        i, j = colours.index(method), points[other].unique(maintain_order=True).index_of(fixed) or 0
-        label = method if points[other].n_unique() == 1 else f"{method}, {other} = {fixed:g}"
-        x = np.log2(curve[axis].to_numpy())
-        mean, low, high = np.log2(curve.select("mean", "low", "high").to_numpy().clip(floor)).T
-        style: Any = {
-            "color": f"C{i}",
-            "marker": _MARKERS[(i + j) % len(_MARKERS)],
-            "markersize": 4,
-        }
-        ax.errorbar(
-            x, mean, np.array([mean - low, high - mean]), label=label, elinewidth=0.7, **style
+    levels = points[other].unique(maintain_order=True).to_list()
+    floor, entries = points["mean"].to_numpy().min() / 2, {}
+    for (method, level), curve in points.group_by("method", other, maintain_order=True):
+        look = style.line(levels.index(level)) | style.dot(
+            list(results.study.methods).index(method)
         )
+        mean, low, high = curve.select("mean", "low", "high").to_numpy().clip(floor).T
+        bars = ax.errorbar(
+            curve[axis].to_numpy(), mean, np.abs([low, high] - mean), elinewidth=0.7, **look
+        )
+        entries[bars] = style.plain(method) + f", {other} = {level:g}" * (len(levels) > 1)
     if measure == "excess_risk":
-        _guide(ax, np.log2(points.select(axis, "mean").to_numpy()), 0.5 if axis == "dt" else -0.5)
-    ax.legend()
+        slope = 0.5 if axis == "dt" else -0.5
+        entries[_guide(ax, points.select(axis, "mean").to_numpy(), slope)] = f"slope {slope:+g}"
+    style.log_scale(ax, "xy")
+    style.legend(ax, list(entries), list(entries.values()))
 
 
-def _guide(ax: Axes, points: np.ndarray, slope: float) -> None:
-    (x, y), ends = points.mean(axis=0), np.array([points[:, 0].min(), points[:, 0].max()])
-    ax.plot(ends, y + slope * (ends - x), ":", color="0.4", label=f"slope {slope:+g}")
+def _guide(ax: Axes, points: np.ndarray, slope: float) -> Any:
+    """A line of the given log-log slope through the middle of the points."""
+    x, y = np.exp(np.log(points).mean(axis=0))
+    ends = np.array([points[:, 0].min(), points[:, 0].max()])
+    return ax.plot(ends, y * (ends / x) ** slope, ":", color=style.MUTED)[0]
 
 
 def _panels(figure: Figure, n: int) -> list[Axes]:
-    n_rows, n_columns = -(-n // _PANELS_PER_ROW), min(n, _PANELS_PER_ROW)
-    figure.set_size_inches(max(n_columns, 1.5) * _PANEL, n_rows * _PANEL)
+    n_columns = 2 if n == 4 else min(n, 3)
+    n_rows = -(-n // n_columns)
+    figure.set_size_inches(max(n_columns, 1.25) * _PANEL[0], n_rows * _PANEL[1])
     return [figure.add_subplot(n_rows, n_columns, i + 1) for i in range(n)]

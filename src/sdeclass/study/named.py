@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
+
+from joblib import effective_n_jobs
 
 from sdeclass import baselines
 from sdeclass.errors import InputError
 from sdeclass.problems import double_layer
-from sdeclass.study import figures
 from sdeclass.study.design import Study
+from sdeclass.study.results import Results
 
 PAPER_SIZES = [3 * 2**power for power in range(5, 13)]
 _EVERY_OTHER_SIZE = PAPER_SIZES[::2]
@@ -32,7 +35,7 @@ def table_1(full: bool) -> Study:
 
 def figure_1(full: bool) -> Study:
     """Example 1 in one dimension: the network against the splines."""
-    methods, figure = ["network", "spline", "adaptive"], figures.drifts_paths_and_risks
+    methods, figure = ["network", "spline", "adaptive"], partial(_draw, "drifts_paths_and_risks")
     return Study(["double-layer-1"], methods, PAPER_SIZES, 50 if full else 5, figure=figure)
 
 
@@ -47,7 +50,9 @@ def figure_2(full: bool) -> Study:
         methods["tcn"] = _short_search(baselines.TCNClassifier)
         methods["transformer"] = _short_search(baselines.TransformerClassifier)
     sizes, repetitions = (PAPER_SIZES, 50) if full else (_EVERY_OTHER_SIZE[:3], 3)
-    return Study(["double-layer-1"], methods, sizes, repetitions, figure=figures.panel_per_baseline)
+    return Study(
+        ["double-layer-1"], methods, sizes, repetitions, figure=partial(_draw, "panel_per_baseline")
+    )
 
 
 def _short_search(kind: type[baselines.Baseline]) -> baselines.Baseline:
@@ -85,8 +90,14 @@ def unknown_sigma(full: bool) -> Study:
         ["network", "adaptive", *estimated, "spline"],
         [24, 48, *PAPER_SIZES] if full else [24, 96, 384, 1536],
         50 if full else 5,
-        figure=figures.risk_and_diffusion_error,
+        figure=partial(_draw, "risk_and_diffusion_error"),
     )
+
+
+def _draw(layout: str, results: Results, figure: Any) -> None:
+    from sdeclass.study import figures  # Imported late, so that workers never load Matplotlib.
+
+    getattr(figures, layout)(results, figure)
 
 
 NAMED: dict[str, Callable[[bool], Study]] = {
@@ -119,3 +130,18 @@ def estimate_seconds(study: Study) -> float:
         testing = _SECONDS_PER_TEST_PATH * study.test_size
         total += (training + testing) * d * study.problems[cell.problem].n_steps / 100
     return total
+
+
+def describe_cost(study: Study, n_jobs: int | None) -> str:
+    """Estimate in words the time on `n_jobs` local processes; or, without, in core-hours alone."""
+    hours = estimate_seconds(study) / 3600
+    text = f"Estimated time for all {len(study.cells()):,} cells: {_duration(hours)} on one core"
+    n_cores = effective_n_jobs(n_jobs or 1)
+    shared = f", {_duration(hours / n_cores)} on {n_cores}" if n_cores > 1 else ""
+    return f"{text}{shared}. You can stop at any time; the same command resumes."
+
+
+def _duration(hours: float) -> str:
+    if hours < 2:
+        return f"{60 * hours:.0f} min"
+    return f"{hours:.0f} hours" if hours < 48 else f"{hours / 24:.0f} days"

@@ -10,6 +10,7 @@ from sdeclass.io.results import write_tables
 from sdeclass.storage import atomic_write
 from sdeclass.study import tables
 from sdeclass.study.cell import Cell, Record
+from sdeclass.text import aligned
 
 if TYPE_CHECKING:
     from sdeclass.study.design import Study
@@ -93,9 +94,7 @@ class Results:
 
 
 def _plain(table: pl.DataFrame) -> str:
-    rows = [table.columns, *([_text(value) for value in row] for row in table.rows())]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return aligned([table.columns, *(list(map(_text, row)) for row in table.rows())], right=False)
 
 
 def _text(value: Any) -> str:
