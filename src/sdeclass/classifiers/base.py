@@ -13,6 +13,7 @@ from sdeclass.classifiers.explain.evidence import Evidence, running_evidence
 from sdeclass.classifiers.explain.online import Online
 from sdeclass.classifiers.explain.pvalue import fit_pvalues, learn_reference
 from sdeclass.classifiers.explain.sampling import class_number, habits, sample_paths
+from sdeclass.classifiers.fingerprints import keepsake, recognises
 from sdeclass.classifiers.priors import Priors, class_priors
 from sdeclass.classifiers.scoring import ScoringClassifier, training_labels
 from sdeclass.errors import InputError, note
@@ -70,6 +71,7 @@ class PathClassifier(ScoringClassifier):
         try:
             self._fit(paths, codes)
             self.fit_reference_ = learn_reference(self, paths, codes)
+            self.fingerprints_ = keepsake(paths)
             self.habits_ = habits(paths, codes)
         except BaseException:
             del self.classes_  # A fit that failed must not pass for a finished one.
@@ -96,13 +98,13 @@ class PathClassifier(ScoringClassifier):
         return Online(self, self.layout_._replace(dt=self.dt))
 
     def fit_pvalue(self, X: Any) -> np.ndarray:
-        """The `(n_paths,)` p-values of how well each path's most probable class fits it.
+        """The `(n_paths,)` p-values of how well each path's best class fits it.
 
         About 5% of paths from known classes fall under 0.05, and fewer if there were few training
         paths. A tiny value means "none of these", however confident the posterior is.
         """
         paths = self._prepare(X)
-        return fit_pvalues(self, paths, self._path_scores(paths).argmax(axis=1))
+        return fit_pvalues(self, paths, self._best_fitting(paths))
 
     def check(self, X: Any, y: Any = None) -> Checks:
         """Test the residuals of labelled paths, with a verdict and advice for each test.
@@ -110,9 +112,7 @@ class PathClassifier(ScoringClassifier):
         `y` defaults to the labels that `X` carries, or else to the predicted ones.
         """
         paths = self._prepare(X)
-        if y is None and paths.labels is None:
-            return run_checks(self, paths, self._path_scores(paths).argmax(axis=1))
-        return run_checks(self, paths, self._class_numbers(paths, y))
+        return run_checks(self.classes_, [(self, paths, self._class_numbers(paths, y))])
 
     def sample(
         self,
@@ -187,12 +187,32 @@ class PathClassifier(ScoringClassifier):
     def _covariance(self, x: np.ndarray) -> np.ndarray:
         """σσᵀ of the moving coordinates at `(n, d)` states."""
 
+    def _was_trained_on(self, X: Any) -> bool:
+        """Whether some of these paths are known to be training paths."""
+        return recognises(self.fingerprints_, self._prepare(X))
+
+    def _best_fitting(self, paths: Paths) -> np.ndarray:
+        """The number of the class that each path's p-value is about."""
+        return self._path_scores(paths).argmax(axis=1)
+
+    def _counts_from_start(self) -> bool:
+        """Whether the state of the drift and the noise is measured from a path's start."""
+        return False
+
+    def _step_states(self, paths: Paths, steps: Steps) -> np.ndarray:
+        """The `(n, d)` states of steps, as `predict_drift` takes them."""
+        if self._counts_from_start():
+            return steps.x - paths.points[paths.offsets[steps.path]]
+        return steps.x
+
     def _is_estimated(self) -> bool:
         """Whether any part of the model was learnt from the training paths."""
         return True
 
     def _class_numbers(self, paths: Paths, y: Any) -> np.ndarray:
-        """The place in `classes_` of each path's label."""
+        """The place in `classes_` of each path's label, or without labels of its best class."""
+        if y is None and paths.labels is None:
+            return self._path_scores(paths).argmax(axis=1)
         labels, codes = encode_labels(paths.labels if y is None else y, paths.ids)
         return np.array([class_number(self.classes_, label) for label in labels], np.intp)[codes]
 
@@ -227,7 +247,8 @@ class PathClassifier(ScoringClassifier):
     def _all_coordinates(self, values: np.ndarray, axes: int) -> np.ndarray:
         """Pad the last `axes` axes with zeros for the coordinates that were left out."""
         full = np.zeros((*values.shape[:-axes], *[len(self.moving_)] * axes))
-        full[..., *np.ix_(*[self.moving_] * axes)] = values
+        index: Any = (..., *np.ix_(*[self.moving_] * axes))
+        full[index] = values
         return full
 
 

@@ -4,15 +4,17 @@ from typing import Annotated
 
 import typer
 
+from sdeclass.cli.demo import demo
 from sdeclass.cli.evaluate import evaluate
 from sdeclass.cli.fit import fit
 from sdeclass.cli.inspect import inspect
 from sdeclass.cli.options import flattened
 from sdeclass.cli.predict import predict
+from sdeclass.cli.report import report
 from sdeclass.cli.simulate import simulate
 from sdeclass.cli.study import study
 
-COMMANDS = [inspect, fit, predict, evaluate, simulate, study]
+COMMANDS = [demo, inspect, fit, predict, evaluate, report, simulate, study]
 
 # Plain help, because loading Rich to draw boxes takes longer than all the rest.
 app = typer.Typer(

@@ -5,13 +5,15 @@ million steps do not condemn a model for a trifle.
 """
 
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 from sdeclass.classifiers.explain.residuals import residual_chunks, sample_by_class
+from sdeclass.classifiers.explain.sampling import class_number
 from sdeclass.classifiers.explain.verdicts import Finding, findings
 from sdeclass.errors import InputError
 from sdeclass.paths import Paths
@@ -19,13 +21,15 @@ from sdeclass.paths import Paths
 if TYPE_CHECKING:
     from sdeclass.classifiers.base import PathClassifier
 
+Part = tuple["PathClassifier", Paths, np.ndarray]
+
 N_LAGS = 10
 NORMAL_QUANTILES = np.linspace(-3.5, 3.5, 57)
 _MOST_VALUES = 600_000
 
 
 class ResidualSummary(NamedTuple):
-    """The residuals of one class. Each `_error` is a standard error if the model is right.
+    """The residuals of one class. Each `_error` is a standard error; that of the scale is relative.
 
     Attributes
     ----------
@@ -94,36 +98,56 @@ class Checks:
         return "\n".join(textwrap.fill(line, 88, subsequent_indent=" " * 5) for line in lines)
 
 
-def run_checks(model: "PathClassifier", paths: Paths, codes: np.ndarray) -> Checks:
-    """Check each path against the model of its own class, on a bounded sample."""
-    if paths.n_steps == 0:
+def run_checks(classes: np.ndarray, parts: Sequence[Part]) -> Checks:
+    """Check each path against the model of its class, on a bounded sample.
+
+    `parts` are models, each with prepared paths and their places in `classes`. There are several
+    when the paths were held out in folds.
+    """
+    most = max(_MOST_VALUES // parts[0][1].n_dims // len(classes) // len(parts), 2000)
+    samples = [
+        (model, *sample_by_class(paths, codes, most_paths=most, most_steps=most, longest=most // 8))
+        for model, paths, codes in parts
+    ]
+    present = np.unique(np.concatenate([codes for *_, codes in samples]))
+    if len(present) == 0:
         raise InputError("Every path has a single point, so there is no step to check.")
-    most = max(_MOST_VALUES // paths.n_dims // len(model.classes_), 2000)
-    sample, codes = sample_by_class(
-        paths, codes, most_paths=most, most_steps=most, longest=most // 8
-    )
-    present = np.unique(codes)
-    summaries = tuple(_summarise(model, sample[codes == k], k) for k in present)
-    classes = model.classes_[present]
-    return Checks(findings(classes, summaries, model.get_params(deep=False)), classes, summaries)
+    summaries = []
+    for k in present:
+        pieces = [_residuals(m, p[codes == k], classes[k]) for m, p, codes in samples if k in codes]
+        summaries.append(_summarise(*map(np.concatenate, zip(*pieces, strict=True))))
+    verdicts = findings(classes[present], summaries, parts[0][0].get_params(deep=False))
+    return Checks(verdicts, classes[present], tuple(summaries))
 
 
-def _summarise(model: "PathClassifier", paths: Paths, k: int) -> ResidualSummary:
-    z = np.concatenate([z for _, z in residual_chunks(model, paths, np.full(len(paths), k))])
-    steps = paths.steps()
+def _residuals(model: "PathClassifier", paths: Paths, label: Any) -> tuple[np.ndarray, ...]:
+    """Each step's residuals, its number within its path, and whether it moves at all."""
+    codes = np.full(len(paths), class_number(model.classes_, label))
+    chunks = [(z, s.number, s.dx.any(axis=1)) for s, z in residual_chunks(model, paths, codes)]
+    return tuple(map(np.concatenate, zip(*chunks, strict=True)))
+
+
+def _summarise(z: np.ndarray, number: np.ndarray, moves: np.ndarray) -> ResidualSummary:
+    path = np.cumsum(number == 0) - 1
     scale = float(np.sqrt(np.mean(z**2)))
     unit, levels = z / (scale or 1), ndtr(NORMAL_QUANTILES)
     supported = np.minimum(levels, 1 - levels) * z.size >= 2
     return ResidualSummary(
-        *_autocorrelation(unit, steps.number),
+        *_autocorrelation(unit, number),
         float(np.mean(np.square(unit**2)) - 3),
         np.sqrt(24 / z.size),
         scale,
-        np.sqrt(0.5 / z.size),
-        *_spread(unit, steps.path),
+        _scale_error(unit, path),
+        *_spread(unit, path),
         np.where(supported, np.quantile(z, levels), np.nan),
-        float(np.mean(~steps.dx.any(axis=1))),
+        float(np.mean(~moves)),
     )
+
+
+def _scale_error(z: np.ndarray, path: np.ndarray) -> float:
+    """The relative error of the scale, allowing for paths that differ from each other."""
+    between = np.linalg.norm(np.bincount(path, np.sum(z**2 - 1, axis=1))) / z.size / 2
+    return float(max(between, np.sqrt(0.5 / z.size)))
 
 
 def _autocorrelation(z: np.ndarray, number: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -48,7 +48,8 @@ def frame_of(model: "PathClassifier", paths: Paths, codes: np.ndarray) -> Frame:
     first = next(paths.step_chunks(256))
     z = model._residuals(first, None)[0][np.arange(len(first.dt)), codes[first.path]]
     adapts = not np.allclose(z, first_step_residuals(model, first, codes), atol=0.05)
-    return Frame(steps.x.mean(axis=0)[model.moving_], np.where(size > 0, size, 1.0), adapts)
+    centre = model._step_states(paths, steps).mean(axis=0)[model.moving_]
+    return Frame(centre, np.where(size > 0, size, 1.0), adapts)
 
 
 def deviances(
@@ -65,7 +66,7 @@ def deviances(
     for steps, z in residual_chunks(model, paths, codes):
         versions = [z, first_step_residuals(model, steps, codes)] if frame.adapts else [z]
         root = np.sqrt(steps.dt)[:, None]
-        guides = _guides(paths, steps, model.moving_, frame)
+        guides = _guides(model, paths, steps, frame)
         lean = [[_dot(u, z) for u in guides], [_dot(u, u) for u in guides]]
         add_by_path(sizes, np.column_stack([_dot(v, v) for v in versions]), steps.path)
         add_by_path(shift, np.column_stack([z * root, steps.dt]), steps.path)
@@ -83,8 +84,9 @@ def deviances(
     return np.hstack(tests), np.concatenate([np.ones(sizes.shape[1]), freedom])
 
 
-def _guides(paths: Paths, steps: Steps, moving: np.ndarray, frame: Frame) -> list[np.ndarray]:
+def _guides(model: "PathClassifier", paths: Paths, steps: Steps, frame: Frame) -> list[np.ndarray]:
     """`(n, moving)` vectors that are known before each step."""
+    moving = model.moving_
     x, rows = steps.x[:, moving], paths.offsets[steps.path] + steps.number
 
     def motion(lag: int) -> np.ndarray:
@@ -95,7 +97,7 @@ def _guides(paths: Paths, steps: Steps, moving: np.ndarray, frame: Frame) -> lis
     last = motion(1)
     last /= np.sqrt(_dot(last, last) + _TINY)[:, None]
     guides = [last, np.sum([motion(lag) for lag in _LAGS], axis=0)]
-    outward = (x - frame.centre) / frame.step
+    outward = (model._step_states(paths, steps)[:, moving] - frame.centre) / frame.step
     if x.shape[1] == 1:
         return [*guides, outward]
     return [*guides, outward, np.roll(outward, 1, axis=1) * (-1) ** np.arange(x.shape[1])]

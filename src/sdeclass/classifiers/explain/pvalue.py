@@ -18,12 +18,12 @@ from sdeclass.storage import storable
 if TYPE_CHECKING:
     from sdeclass.classifiers.base import PathClassifier
 
-_PILOT_STEPS, _MOST_STEPS, _MOST_PATHS = 9_000, 90_000, 1000
+_PILOT_STEPS, _MOST_STEPS, _MOST_PATHS = 9_000, 48_000, 1000
 _POWERS = np.array([1, 0.75, 0.5, 0.25, 0])
 # The surprise from which a path is beyond anything that few training paths might have hidden.
 _BEYOND = 10.0
 # The tests overlap, and the best class is chosen to suit them, so each further one counts as less.
-_DISTINCT = 0.8
+_DISTINCT = 0.85
 
 
 @storable
@@ -76,9 +76,9 @@ def learn_reference(model: "PathClassifier", paths: Paths, codes: np.ndarray) ->
         return reference
     most_steps = _MOST_STEPS // n_classes
     sample, _ = sample_by_class(
-        paths, codes, most_paths=_MOST_PATHS, most_steps=most_steps, longest=1024
+        paths, codes, most_paths=_MOST_PATHS, most_steps=most_steps, longest=512
     )
-    best = model._path_scores(sample).argmax(axis=1)
+    best = model._best_fitting(sample)
     found, freedom = deviances(model, sample, best, reference.frame)
     if not _contradicted(found, freedom, best):
         return reference

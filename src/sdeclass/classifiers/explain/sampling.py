@@ -1,5 +1,6 @@
 """New paths from a fitted class."""
 
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ class Habit(NamedTuple):
     def of(cls, starts: np.ndarray, lengths: np.ndarray) -> "Habit":
         mean = starts[0] + (starts - starts[0]).mean(axis=0)
         root = np.linalg.qr((starts - mean) / np.sqrt(len(starts)), mode="r")
-        return cls(mean, root, max(int(np.median(lengths)) - 1, 1))
+        return cls(mean, np.asarray(root), max(int(np.median(lengths)) - 1, 1))
 
     def draw(self, n_paths: int, rng: np.random.Generator) -> np.ndarray:
         """`(n_paths, d)` normal start points with those moments."""
@@ -46,10 +47,12 @@ def habits(paths: Paths, codes: np.ndarray) -> list[Habit]:
 
 
 def class_number(classes: np.ndarray, label: Any) -> int:
-    """The place of `label` among `classes`."""
-    for k, known in enumerate(classes):
-        if np.array_equal(known, label):
-            return k
+    """The place of `label` among `classes`. The text "1" of a file is the class 1."""
+    exact = (k for k, known in enumerate(classes) if np.array_equal(known, label))
+    spelt = (k for k, known in enumerate(classes) if str(known) == str(label))
+    for k in chain(exact, spelt):
+        return k
+    label = label.item() if isinstance(label, np.generic) else label
     raise InputError(f"The model has no class {label!r}. Its classes are {classes.tolist()}.")
 
 

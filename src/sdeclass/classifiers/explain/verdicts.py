@@ -87,7 +87,7 @@ def _unequal(s: "ResidualSummary") -> str | None:
     return f"by a factor of {np.exp(np.sqrt(s.spread)):.2f}" if unequal else None
 
 
-_CHECKS = {
+_CHECKS: dict[str, tuple[str, *tuple[_Cause, ...]]] = {
     "autocorrelation": (
         "What the model leaves unexplained in one step says nothing about the next.",
         _Cause(

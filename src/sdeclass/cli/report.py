@@ -1,0 +1,48 @@
+"""`sdeclass report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from sdeclass.cli.evaluate import Folds
+from sdeclass.cli.methods import MethodOptions
+from sdeclass.cli.options import Files, ModelOption, ReadingOptions
+from sdeclass.cli.process import say
+
+
+def report(
+    files: Files,
+    fitting: MethodOptions,
+    reading: ReadingOptions,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The HTML file to write.")
+    ],
+    model: ModelOption = None,
+    folds: Folds = 5,
+    title: Annotated[str | None, Option(metavar="TEXT", help="What the data are.")] = None,
+) -> None:
+    """Write one page on whether, and by what, the classes differ."""
+    from sdeclass.classifiers.loading import load
+    from sdeclass.io import labelled, read_paths
+    from sdeclass.report import write_report
+
+    reading.check_output(output, files, model)
+    if model is not None:
+        fitting.check_unused()
+    fitted = None if model is None else load(model)
+    classifier = fitting.classifier().set_params(verbose=False) if model is None else None
+    paths = read_paths(files, model=fitted, **reading.keywords())
+    result = write_report(
+        paths if model is not None and paths.labels is None else labelled(paths),
+        output,
+        classifier=classifier,
+        model=fitted,
+        n_folds=folds,
+        title=title,
+        random_state=fitting.seed,
+        verbose=True,
+    )
+    if result is not None:
+        print(result)
+    say(f"Wrote {output}. Open it in a browser.")
