@@ -1,5 +1,6 @@
 """The list of commands."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -14,7 +15,16 @@ from sdeclass.cli.report import report
 from sdeclass.cli.simulate import simulate
 from sdeclass.cli.study import study
 
-COMMANDS = [demo, inspect, fit, predict, evaluate, report, simulate, study]
+COMMANDS: list[Callable[..., None]] = [
+    demo,
+    inspect,
+    fit,
+    predict,
+    evaluate,
+    report,
+    simulate,
+    study,
+]
 
 # Plain help, because loading Rich to draw boxes takes longer than all the rest.
 app = typer.Typer(

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from sdeclass.classifiers.base import PathClassifier
 from sdeclass.classifiers.scoring import training_labels
 from sdeclass.errors import InputError, note
 from sdeclass.evaluation.result import Evaluation
@@ -95,10 +96,10 @@ def _test(model: Any, paths: Paths, y: Any, splitter: PathKFold) -> Evaluation:
     labels, codes = encode_labels(y, paths.ids)
     known = _class_numbers(labels, model.classes_)
     truth, counts = known[codes], np.bincount(codes)
-    if np.array_equal(np.bincount(truth), getattr(model, "class_counts_", ())):
+    if isinstance(model, PathClassifier) and model._was_trained_on(paths):
         note(
-            "Each class has as many paths here as the model was trained on. If these are the same "
-            "paths, the scores are too good: cross-validate instead."
+            "The model was trained on these paths, so the scores are too good. "
+            "Cross-validate instead."
         )
     folds, shortcuts = splitter.folds(paths, codes), {}
     if len(counts) > 1 and counts.min() > 1:

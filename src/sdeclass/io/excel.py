@@ -86,7 +86,11 @@ def _load(
             # The reader's text for a number is rounded, so the number itself takes its place.
             is_number = text.cast(pl.Float64, strict=False).is_not_null() & number.is_not_null()
             all_numbers = is_number.sum() == text.count()
-            text = number if all_numbers else number.cast(pl.String).zip_with(is_number, text)
+            text = (
+                number
+                if all_numbers
+                else number.cast(pl.String).str.strip_suffix(".0").zip_with(is_number, text)
+            )
         columns.append(text.alias(name))
     return pl.DataFrame(columns)
 

@@ -18,6 +18,7 @@ from sdeclass.paths import Paths, names
 from sdeclass.paths.codes import MISSING, clean, encode, positions
 from sdeclass.paths.frames import as_series
 from sdeclass.paths.roles import NONE, best_column, listed, named_columns
+from sdeclass.paths.units import fold
 
 _FILE = [{"file", "filename"}]
 
@@ -144,7 +145,9 @@ def _folder(file: Path) -> str:
 
 
 def _constant(paths: Paths, value: object) -> np.ndarray:
-    return np.full(len(paths), value, dtype=object)
+    values = np.empty(len(paths), object)
+    values.fill(value)  # Unlike np.full, this makes no copy of the text for each path.
+    return values
 
 
 def _check_unambiguous(table: LabelTable, sources: Sequence[Source]) -> None:
@@ -181,6 +184,7 @@ def labelled(paths: Paths) -> Paths:
             f"{where}there are {n_classes:,} different labels, and the limit is {MAX_CLASSES} "
             "classes. Check that --label names the classes, and not an id or a measurement."
         )
+    _note_lookalikes(column.values)
     if known.all():
         return paths
     note(
@@ -188,3 +192,15 @@ def labelled(paths: Paths) -> Paths:
         f"{listed(paths.ids[~known], 3)}."
     )
     return paths[known]
+
+
+def _note_lookalikes(classes: np.ndarray) -> None:
+    spellings: dict[str, list[object]] = {}
+    for label in classes:
+        spellings.setdefault(" ".join(fold(str(label)).split()), []).append(label)
+    for alike in spellings.values():
+        if len(alike) > 1:
+            note(
+                f"The labels {listed(alike)} count as different classes. "
+                "If they are one, spell them alike."
+            )

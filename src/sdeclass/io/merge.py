@@ -82,9 +82,8 @@ def _in_one_time_unit(parts: list[Paths]) -> list[Paths]:
             "time between frames with --dt, such as --dt 0.05s."
         )
     if counted:
-        return [
-            part.replace(time_unit=FRAME) if any(p.timed for p in parts) else part for part in parts
-        ]
+        numbered = any(part.timed for part in parts)
+        return [part.replace(time_unit=FRAME) if numbered else part for part in parts]
     units = [part.time_unit for part in parts]
     unit = _common_unit(parts, units, "times", "Convert the files to one unit.", "--time-unit")
     return [_with_scaled_origin(in_time_unit(part, unit), part.time_unit) for part in parts]

@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from sdeclass.classifiers.base import PathClassifier
-from sdeclass.classifiers.explain.pvalue import fit_pvalues
 from sdeclass.errors import InputError
 from sdeclass.evaluation import Evaluation
 from sdeclass.io.options import File
@@ -59,8 +58,7 @@ def predict_files(
 
 def _predictions(model: PathClassifier, reading: Reading) -> pl.DataFrame:
     paths, probabilities = reading.paths, model.predict_proba(reading.paths)
-    # The paths were read in the model's columns and units, and their classes are already known.
-    pvalues = fit_pvalues(model, paths, probabilities.argmax(axis=1))
+    pvalues = model.fit_pvalue(paths)
     table = prediction_table(paths, model.classes_, probabilities).with_columns(fit_pvalue=pvalues)
     # A track with no usable point still has its row, with nothing predicted.
     lost = [(str(source.file), str(id), 0) for source in reading.sources for id in source.lost]

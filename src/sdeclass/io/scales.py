@@ -7,9 +7,13 @@ from sdeclass.io.options import Options
 from sdeclass.io.trackers import Tracker
 from sdeclass.paths import Paths
 from sdeclass.paths.layout import Origin, counts_frames, with_frame_interval
-from sdeclass.paths.names import axis_number, is_axis, key, split_unit
+from sdeclass.paths.names import axis_number, is_axis, is_date, key, split_unit
 from sdeclass.paths.projection import GEOGRAPHIC
 from sdeclass.paths.units import DEGREE, FRAME, PIXEL, unit_factor, unit_symbol
+
+# The years from about 1980 to 2100, as spreadsheets and as computers count them.
+_SERIAL_DAYS = (29_000, 73_000)
+_EPOCH_SECONDS = (3e8, 4.1e9)
 
 
 def with_coordinates(paths: Paths, columns: list[str], units: list[str | None]) -> Paths:
@@ -72,7 +76,7 @@ def with_time_scale(
         expected = interval is not None or _was_frames_in_training(time, options)
         frames = given == FRAME or (expected and _looks_like_frames(paths))
         unit = FRAME if frames else (None if interval else given) or tracker.time_unit
-        paths = paths.replace(time_unit=unit)
+        paths = paths.replace(time_unit=unit or _calendar_unit(paths, time))
     if interval is None:
         return paths
     if counts_frames(paths):
@@ -86,6 +90,26 @@ def with_time_scale(
         )
     note(f"Times that a file gives in {paths.time_unit} are kept: --dt is only for frame numbers.")
     return paths
+
+
+def _calendar_unit(paths: Paths, time: tuple[str, ...]) -> str | None:
+    """The unit of dates that are written as numbers, which their size gives away."""
+    if not is_date(time[0]):
+        return None
+    first, last = paths.point_times.min(), paths.point_times.max()
+    if _SERIAL_DAYS[0] <= first and last <= _SERIAL_DAYS[1]:
+        raise InputError(
+            f"the times in column {time[0]!r}, such as {first:g}, could be a spreadsheet's count "
+            "of "
+            "days. Give their unit with --time-unit d, or --time-unit s or ms."
+        )
+    units = {"s": 1, "ms": 1e3, "µs": 1e6, "ns": 1e9}
+    fitting = (
+        u
+        for u, n in units.items()
+        if _EPOCH_SECONDS[0] <= first / n <= last / n <= _EPOCH_SECONDS[1]
+    )
+    return next(fitting, None)
 
 
 def _was_frames_in_training(time: tuple[str, ...], options: Options) -> bool:

@@ -11,6 +11,7 @@ from sdeclass.io.limits import check_dimensions
 from sdeclass.io.numbers import is_missing
 from sdeclass.io.table import Table, looks_numeric
 from sdeclass.io.text import head_of
+from sdeclass.paths.names import is_reserved
 
 # A table of observations that has lost its header must not pass for a few short series.
 _FEWEST_UCR_VALUES = 10
@@ -22,23 +23,37 @@ def is_ts(data: bytes) -> bool:
 
 
 def is_ucr(data: bytes, name: str) -> bool:
-    """Whether the text has no header, and lines of a label and a series, parted by tabs."""
-    _, *values = head_of(data).lstrip("\r\n").partition("\n")[0].rstrip().split("\t")
-    enough = 2 if re.search(r"(?i)_(train|test)\b", name) else _FEWEST_UCR_VALUES
-    cells = pl.Series(values, dtype=pl.String)
-    return len(values) >= enough and all(map(looks_numeric, cells.filter(~is_missing(cells))))
+    """Whether the text has no header, but lines of a label and a series."""
+    line = _lines(head_of(data))["text"].first()
+    separator, is_named_so = _separator(str(line)), re.search(r"(?i)_(train|test)\b[^/\\]*$", name)
+    values = pl.Series(str(line).replace('"', "").split(separator)[1:], dtype=pl.String)
+    long_enough = (
+        len(values) > 1 if is_named_so else separator == "\t" and len(values) >= _FEWEST_UCR_VALUES
+    )
+    words = [cell for cell in values.filter(~is_missing(values)) if not looks_numeric(cell)]
+    return (
+        long_enough
+        and 4 * len(words) < len(values)
+        and not any(map(is_reserved, [str(line).split(separator)[0], *words]))
+    )
 
 
 def read_ucr(data: bytes) -> Table:
     """Read lines of a label and then one value per time."""
-    lines = _lines(data).with_columns(pl.col("text").str.split("\t"))
-    cases = lines.select("line", label=pl.col("text").list.first(), x0=pl.col("text").list.slice(1))
+    lines = _lines(data.decode())
+    fields = pl.col("text").str.split(_separator(lines["text"][0]))
+    fields = fields.list.eval(pl.element().str.replace(r'^"(.*)"$', "$1"))
+    cases = lines.select("line", label=fields.list.first(), x0=fields.list.slice(1))
     return _long_table("UCR", cases, ["x0"])
+
+
+def _separator(line: str) -> str:
+    return next((mark for mark in "\t;," if mark in line), "\t")
 
 
 def read_ts(data: bytes) -> Table:
     """Read lines of ``x0,x0,...:x1,x1,...:label``, in which a value may be ``(time,value)``."""
-    lines = _lines(data).filter(~pl.col("text").str.contains(r"^[#%]"))
+    lines = _lines(data.decode())
     is_setting = lines["text"].str.starts_with("@")
     settings = {
         words[0]: words[1:2] == ["true"]
@@ -60,9 +75,12 @@ def read_ts(data: bytes) -> Table:
     return _long_table(".ts", cases.select("line", **label, **series), names, stamped=bool(value))
 
 
-def _lines(data: bytes) -> pl.DataFrame:
-    text = pl.Series("text", data.decode().split("\n")).str.strip_chars()
-    return text.to_frame().with_row_index("line", offset=1).filter(pl.col("text") != "")
+def _lines(text: str) -> pl.DataFrame:
+    """The lines that are neither empty nor comments, with their numbers."""
+    # A tab at the start of a line stands for a missing label.
+    lines = pl.Series("text", text.split("\n")).str.strip_chars_end().str.strip_chars_start(" ")
+    numbered = lines.to_frame().with_row_index("line", offset=1)
+    return numbered.filter(~pl.col("text").str.contains("^([#%]|$)"))
 
 
 def _values(field: pl.Expr, pattern: str | None) -> pl.Expr:

@@ -20,9 +20,9 @@ from sdeclass.io.scales import with_coordinates, with_space_scale, with_time_sca
 from sdeclass.io.table import Table
 from sdeclass.io.trackers import PLAIN, Tracker, recognise
 from sdeclass.io.trackmate_xml import SEGMENT
-from sdeclass.io.values import as_rows, with_numbers
+from sdeclass.io.values import as_rows, as_text, with_numbers
 from sdeclass.paths import Paths
-from sdeclass.paths.names import key, split_unit, time_unit_of
+from sdeclass.paths.names import is_date, key, split_unit, time_unit_of
 from sdeclass.paths.roles import NONE, Roles, listed, measurements, named_columns, option
 from sdeclass.paths.rows import NO_POSITION, assemble
 from sdeclass.paths.units import unit_symbol
@@ -82,12 +82,15 @@ def _from_table(file: Path, table: Table, options: Options) -> Source:
     _check_roles(table, roles, spare, options)
     special = (tracker.visible_column, tracker.unit_column)
     extras = [name for name in table.sample.columns if name == SEGMENT or key(name) in special]
-    numbers = [*roles.columns, *(name for name in roles.time if name in numeric)]
+    dated = len(roles.time) > 1 or not all(_is_number(table, name, numeric) for name in roles.time)
+    numbers = [*roles.columns, *(() if dated else roles.time)]
     frame = table.load(list(dict.fromkeys(roles.used + extras)), numbers)
+    if frame.is_empty():
+        raise InputError("it has a header but no rows of data. Export it again.")
     frame, n_outliers = _without_outliers(frame, roles, tracker)
     frame = with_numbers(frame, numbers, table, options)
     roles = _without_empty_z(roles, frame)
-    rows = as_rows(frame, roles, file, table, options)
+    rows = as_rows(frame, roles, dated, file, table, options)
     paths, skipped, lost = assemble(
         rows, repeated=options.repeated, changing_labels=options.split_by_label
     )
@@ -98,11 +101,22 @@ def _from_table(file: Path, table: Table, options: Options) -> Source:
         )
     skipped -= Counter({NO_POSITION: n_outliers})
     skipped += Counter({**table.left_out, "row(s) marked as not visible": n_outliers})
-    paths = _with_stated_units(paths, frame, table, roles, tracker, numbers)
+    paths = _with_stated_units(paths, frame, table, roles, tracker, dated)
     paths = with_time_scale(with_space_scale(paths, options, tracker), roles.time, options, tracker)
     format = f"{tracker.name} {table.format}".strip()
     return Source(
         file, format, paths, roles, skipped, lost, _unused(table, spare, tracker, options)
+    )
+
+
+def _is_number(table: Table, time: str, numeric: Collection[str]) -> bool:
+    """Whether a time column holds numbers, and not dates, of which 20240131 is one."""
+    if time not in numeric or not is_date(time):
+        return time in numeric
+    return (
+        not as_text(table.sample[time])
+        .str.contains(r"^\s*((18|19|20)[0-9]{2}[01][0-9][0-3][0-9])?\s*$")
+        .all()
     )
 
 
@@ -112,7 +126,7 @@ def _with_stated_units(
     table: Table,
     roles: Roles,
     tracker: Tracker,
-    numbers: Collection[str],
+    dated: bool,
 ) -> Paths:
     shared = _space_unit_in(frame, tracker)
     units = [
@@ -124,7 +138,7 @@ def _with_stated_units(
     if not roles.time:
         return paths
     stated = unit_symbol(table.units.get(roles.time[0])) or time_unit_of(roles.time)
-    return paths.replace(time_unit=stated if roles.time[0] in numbers else "s")
+    return paths.replace(time_unit="s" if dated else stated)
 
 
 def _without_empty_z(roles: Roles, frame: pl.DataFrame) -> Roles:

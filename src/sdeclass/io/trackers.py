@@ -48,7 +48,7 @@ MOVEBANK = Tracker(
 _TRACKERS = (
     Tracker(
         name="Imaris",
-        signs=("trackid unit collection", "trackid unit category time"),
+        signs=("trackid unit collection", "trackid unit category", "trackid category collection"),
         ignored="category id value",
         time_unit=FRAME,
         unit_column="unit",

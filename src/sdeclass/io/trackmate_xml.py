@@ -66,7 +66,8 @@ def _export(header: dict[str, str], elements: _Elements) -> Table:
 
 
 def _session(elements: _Elements) -> Table:
-    spots, units, shown = {}, {}, None
+    spots, units = {}, {}
+    shown: set[str] | None = None
     tracks: dict[str, list[tuple[str, str]]] = {}
     links: list[tuple[str, str]] = []
     for tag, element in elements:

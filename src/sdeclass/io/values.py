@@ -1,6 +1,7 @@
 """From a table's cells to typed rows."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -33,36 +34,57 @@ def with_numbers(
     return frame.with_columns(numbers.get_columns())
 
 
-def as_rows(frame: pl.DataFrame, roles: Roles, file: Path, table: Table, options: Options) -> Rows:
+def as_rows(
+    frame: pl.DataFrame, roles: Roles, dated: bool, file: Path, table: Table, options: Options
+) -> Rows:
     """The rows of a frame whose numbers are floats. Without an id, the file's name is the id."""
 
     def coded(name: str | None) -> Coded | None:
         return None if name is None else encode(as_text(frame[name]))
 
-    points = as_points(pl.DataFrame([frame[name] for name in roles.columns]))
-    times = _times([frame[name] for name in roles.time], table, options) if roles.time else None
-    if roles.id:
-        ids = joined_id([as_text(frame[name]) for name in roles.id])
-    else:
-        is_empty = np.isnan(points).all(axis=1) & (times is None or np.isnan(times))
-        ids = (
-            pl.repeat(stem(file), len(frame), eager=True).alias("id").set(pl.Series(is_empty), None)
-        )
-    keys = {"ids": encode(ids, sort=True, is_id=True)}
+    # Each of these is one pass over a few columns, and none holds Python's lock.
+    with ThreadPoolExecutor() as pool:
+        points = pool.submit(as_points, frame[list(roles.columns)])
+        labels, groups = pool.submit(coded, roles.label), pool.submit(coded, roles.group)
+        times = pool.submit(_times, [frame[name] for name in roles.time], dated, table, options)
+        keys = {"ids": encode(_ids(frame, roles, file), sort=True, is_id=True)}
     if SEGMENT in frame:
         keys["segments"] = encode(frame[SEGMENT].cast(pl.Int64), sort=True)
-    return Rows(keys, times, points, coded(roles.label), coded(roles.group), table.place)
+    return Rows(
+        keys, times.result(), points.result(), labels.result(), groups.result(), table.place
+    )
 
 
-def _times(parts: list[pl.Series], table: Table, options: Options) -> np.ndarray:
+def _ids(frame: pl.DataFrame, roles: Roles, file: Path) -> pl.Series:
+    if roles.id:
+        return _without_total(joined_id([as_text(frame[name]) for name in roles.id]))
+    cells = (frame[name].is_not_null() for name in (*roles.columns, *roles.time))
+    return pl.select(id=pl.when(pl.any_horizontal(cells)).then(pl.lit(stem(file)))).to_series()
+
+
+def _without_total(ids: pl.Series) -> pl.Series:
+    """A spreadsheet's row of totals, below the data, belongs to no track."""
+    tail = ids.tail(10)
+    totals = tail.filter(tail.str.contains(r"(?i)^\s*((grand )?totals?|sum|mean|average):?\s*$"))
+    for name in totals:
+        if (ids == name).sum() == 1:
+            ids = ids.replace(name, None)
+    return ids
+
+
+def _times(
+    parts: list[pl.Series], dated: bool, table: Table, options: Options
+) -> np.ndarray | None:
+    if not parts:
+        return None
     first = parts[0]
     if len(parts) > 1:
-        first = _date_and_clock(*(part.cast(pl.String) for part in parts))
-    if first.dtype.is_float():
+        first = _date_and_clock(*map(as_text, parts))
+    if not dated:
         return first.to_numpy()
     if first.dtype.is_temporal():
         return as_seconds(first).to_numpy()
-    return parse_times(first.cast(pl.String), table.place, options.day_first).to_numpy()
+    return parse_times(as_text(first), table.place, options.day_first).to_numpy()
 
 
 def _date_and_clock(date: pl.Series, *rest: pl.Series) -> pl.Series:

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 MISSING = -1
+_PROBE_ROWS = 1000
+_FEW_VALUES = 2**17
 _NO_ID = r"(?i)^(na|n/a|nan|none|null|#n/a)$"
 
 
@@ -29,18 +31,48 @@ class Coded(NamedTuple):
 
 def encode(column: pl.Series, *, sort: bool = False, is_id: bool = False) -> Coded:
     """Number the values of a column, in natural order if `sort`, else as they first appear."""
-    lengths, heads = column.rle().struct.unnest()
-    distinct = heads.unique(maintain_order=True)
-    cleaned = clean(distinct)
-    if is_id:
-        cleaned = _without_blank_ids(cleaned)
-    values = cleaned.drop_nulls().unique(maintain_order=True)
+    lengths, heads = None, column
+    if 2 * len(column.head(_PROBE_ROWS).rle()) <= _PROBE_ROWS:
+        lengths, heads = column.rle().struct.unnest()
+    codes, values = (sort and _encode_counters(heads)) or _encode_any(heads, sort, is_id)
+    if lengths is not None:
+        codes = np.repeat(codes, lengths.to_numpy())
+    return Coded(column.name, codes, values.to_numpy())
+
+
+def _encode_any(column: pl.Series, sort: bool, is_id: bool) -> tuple[np.ndarray, pl.Series]:
+    distinct = column.unique(maintain_order=True)
+    values = _without_blank_ids(clean(distinct)) if is_id else clean(distinct)
+    codes = np.arange(len(values), dtype=np.int32)
+    if values.has_nulls() or not values.equals(distinct):
+        cleaned, values = values, values.drop_nulls().unique(maintain_order=True)
+        codes = positions(cleaned, values)
     if sort:
-        values = natural_sort(values)
-    codes = positions(cleaned, values)
-    if len(distinct) < len(heads):
-        codes = codes[positions(heads, distinct)]
-    return Coded(column.name, np.repeat(codes, lengths.to_numpy()), values.to_numpy())
+        order = _natural_order(values)
+        codes, values = np.append(np.argsort(order), MISSING).astype(np.int32)[codes], values[order]
+    return codes if len(distinct) == len(column) else codes[positions(column, distinct)], values
+
+
+def _encode_counters(column: pl.Series) -> tuple[np.ndarray, pl.Series] | None:
+    """The usual ids, whole numbers that lie close together, need no hashing and no sorting."""
+    numbers = column.cast(pl.Int64, strict=False) if column.dtype == pl.String else None
+    if numbers is None or numbers.is_empty() or numbers.has_nulls():
+        return None
+    counters = numbers.to_numpy()
+    least, most = int(counters.min()), int(counters.max())
+    if most - least > 8 * len(counters):
+        return None
+    offsets = counters - least
+    counts = np.bincount(offsets)
+    present = np.flatnonzero(counts)
+    values = pl.Series(present + least).cast(pl.String)
+    # 007 and +7 are other ids than 7, and show by being longer.
+    if (
+        column.str.len_bytes().cast(pl.Int64).sum()
+        != values.str.len_bytes().to_numpy() @ counts[present]
+    ):
+        return None
+    return (np.cumsum(counts > 0, dtype=np.int32) - 1)[offsets], values
 
 
 def clean(values: pl.Series) -> pl.Series:
@@ -51,28 +83,32 @@ def clean(values: pl.Series) -> pl.Series:
         values = values.cast(pl.String)
     if values.dtype != pl.String:
         return values
-    text = values.str.strip_chars().str.normalize("NFC")
-    return text.set(text == "", None)
+    text = values.str.strip_chars()
+    if (text.str.len_bytes() != text.str.len_chars()).any():
+        text = text.str.normalize("NFC")
+    return text.replace("", None)
 
 
 def positions(values: pl.Series, among: pl.Series) -> np.ndarray:
     """The index of each value `among` distinct ones; `MISSING` if it is not there."""
-    index = among.to_frame("value").with_row_index()
-    found = values.to_frame("value").join(
-        index, on="value", how="left", maintain_order="left", nulls_equal=True
-    )
-    return found["index"].cast(pl.Int32).fill_null(MISSING).to_numpy()
+    if values.dtype == pl.String and len(among) < _FEW_VALUES and not among.has_nulls():
+        found = values.cast(pl.Enum(among), strict=False).to_physical()
+    else:
+        index = among.to_frame("value").with_row_index()
+        found = values.to_frame("value").join(
+            index, on="value", how="left", maintain_order="left", nulls_equal=True
+        )["index"]
+    return found.cast(pl.Int32).fill_null(MISSING).to_numpy()
 
 
-def natural_sort(values: pl.Series) -> pl.Series:
-    """Sort so that ``track 9`` comes before ``track 10``."""
-    if values.dtype != pl.String:
-        return values.sort()
-    rank = values.cast(pl.Float64, strict=False)
+def _natural_order(values: pl.Series) -> np.ndarray:
+    """The order in which ``track 9`` comes before ``track 10``."""
+    rank = values.cast(pl.Float64, strict=False) if values.dtype == pl.String else values
     if rank.has_nulls():
         padded = values.str.replace_all(r"[0-9]+", "0" * 12 + "$0")
         rank = padded.str.replace_all(r"0*([0-9]{13})", "$1")
-    return pl.DataFrame({"rank": rank, "value": values}).sort("rank", "value")["value"]
+    table = pl.DataFrame({"rank": rank, "value": values})
+    return table.select(pl.arg_sort_by("rank", "value")).to_series().to_numpy()
 
 
 def _without_blank_ids(ids: pl.Series) -> pl.Series:

@@ -65,6 +65,8 @@ def _as_narwhals(frame: Any) -> nw.DataFrame[Any]:
 def _rows(
     table: nw.DataFrame[Any], roles: Roles, numeric: Sequence[str]
 ) -> tuple[Rows, str | None]:
+    if len(table) == 0:
+        raise InputError("there are no rows.")
     if not roles.id:
         raise InputError(
             f"no column among {listed(table.columns)} has a usual name for the id. Give id=."

@@ -129,6 +129,11 @@ def is_frame(name: str) -> bool:
     return key(name) in FRAMES[0]
 
 
+def is_date(name: str) -> bool:
+    """Whether the name is a usual one for a moment in the calendar."""
+    return key(name) in ("date", "datetime", "timestamp")
+
+
 def time_unit_of(names: Sequence[str]) -> str | None:
     """The unit that the name of the time column states or implies."""
     if not names:

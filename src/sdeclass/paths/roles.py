@@ -58,8 +58,7 @@ def find_roles(
         ("group", usual.GROUPS),
     ):
         if choices[role] is None:
-            # A label or a group may also be one of several columns that make up the id.
-            shared = _parts(found) if role in ("label", "group") else ()
+            shared = _may_share(role, found)
             free = [name for name in names if name in shared or name not in _taken(found)]
             found[role] = best_column(free, ranks, role)
     if time is None:
@@ -79,7 +78,7 @@ def option(role: str) -> str:
 
 def listed(items: Iterable[object], most: int = 12) -> str:
     """The first few items, quoted, for a message."""
-    texts = [repr(str(item)[:60]) for item in items]
+    texts = [repr(str(item)[-150:]) for item in items]
     more = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + more
 
@@ -122,8 +121,12 @@ def _taken(found: dict[str, tuple[str, ...]]) -> set[str]:
     return {name for names in found.values() for name in names}
 
 
-def _parts(found: dict[str, tuple[str, ...]]) -> tuple[str, ...]:
-    return found["id"] if len(found["id"]) > 1 else ()
+def _may_share(role: str, found: dict[str, tuple[str, ...]]) -> tuple[str, ...]:
+    """The columns that are already taken, but may have this role too."""
+    if role == "id":
+        # If the id was named as the label, it must still be found, so as to tell the user.
+        return found["label"] + found["group"]
+    return found["id"] if role != "time" and len(found["id"]) > 1 else ()
 
 
 def _with_date(
@@ -147,9 +150,11 @@ def _coordinates(
         return sets[0]
     choices = [name for axes in sets for name in axes] or measurements(spare, numeric)
     if not choices or not (timed or found["time"] or any(map(usual.is_axis, choices))):
+        has_header = any(usual.is_reserved(name) or usual.is_axis(name) for name in names)
         raise NoTracksError(
             f"found no coordinates, or no time for them, among {listed(names, 40)}. "
-            f"Name them with {option('columns')} and {option('time')}."
+            f"{'Name them' if has_header else 'Add a header such as id,label,t,x,y, or name them'} "
+            f"with {option('columns')} and {option('time')}."
         )
     plain = [key(name) for name in found["id"] + found["time"]] in (["id", "t"], ["id"])
     if not sets and (plain or _is_family(choices)):
@@ -165,7 +170,9 @@ def measurements(names: Iterable[str], numeric: Collection[str]) -> list[str]:
     return [
         name
         for name in names
-        if name in numeric and not usual.is_reserved(name) and key(name) not in usual.COUNTERS
+        if (name in numeric or usual.is_axis(name))
+        and not usual.is_reserved(name)
+        and key(name) not in usual.COUNTERS
     ]
 
 

@@ -109,8 +109,6 @@ def _row_counts(path: np.ndarray) -> np.ndarray:
 
 def _usable(rows: Rows, path: np.ndarray, times: np.ndarray, skipped: Counter[str]) -> np.ndarray:
     """The numbers of the rows that have a track, a time and a position."""
-    if len(path) == 0:
-        raise InputError("there are no rows of data.")
     if path.min() != MISSING and _all_in_range(rows.points) and _all_in_range(times):
         return np.arange(len(path))
     huge = (np.abs(rows.points) >= LARGEST_VALUE).any(axis=1) | (np.abs(times) >= LARGEST_VALUE)
@@ -142,18 +140,19 @@ def _all_in_range(values: np.ndarray) -> bool:
 
 def _sorted(usable: np.ndarray, path: np.ndarray, times: np.ndarray) -> np.ndarray:
     """The usable rows by path and time. Rows that tie keep the order that they had."""
-    if len(usable) < len(path):
-        path, times = path[usable], times[usable]
-    rising = (path[1:] != path[:-1]) | (times[1:] >= times[:-1])
-    starts = run_starts(path)
-    if rising.all() and np.bincount(path[starts]).max() == 1:
-        runs = np.argsort(path[starts])
-        if (runs[1:] > runs[:-1]).all():
-            return usable
-        return usable[ranges(starts[runs], np.diff(starts, append=len(path))[runs])]
-    frame = pl.DataFrame({"path": path, "time": times})
-    keys = ["path"] if frame["time"].is_sorted() else ["path", "time"]
-    return usable[frame.select(pl.arg_sort_by(keys, maintain_order=True)).to_series().to_numpy()]
+    order, numbers = usable, _take(path, usable)
+    if (numbers[1:] < numbers[:-1]).any():
+        # Sorting the numbers with the rows in their low bits is several times as fast as argsort.
+        packed = numbers.astype(np.int64) << 32 | usable
+        packed.sort()
+        order, numbers = packed & 0xFFFFFFFF, packed >> 32
+    times = _take(times, order)
+    if ((times[1:] >= times[:-1]) | (numbers[1:] != numbers[:-1])).all():
+        return order
+    frame = pl.DataFrame({"path": numbers, "time": times})
+    return order[
+        frame.select(pl.arg_sort_by("path", "time", maintain_order=True)).to_series().to_numpy()
+    ]
 
 
 def _take(values: np.ndarray, order: np.ndarray) -> np.ndarray:
@@ -188,7 +187,12 @@ def _one_per_path(
 
 def _first_clash(codes: np.ndarray, starts: np.ndarray) -> tuple[int, int] | None:
     """The first two entries of one path that are both present and differ."""
-    runs = np.union1d(run_starts(codes), starts)
+    changes = np.append(True, codes[1:] != codes[:-1])
+    changes[starts] = False
+    if not changes.any():
+        return None
+    changes[starts] = True
+    runs = np.flatnonzero(changes)
     runs = runs[codes[runs] != MISSING]
     path = np.searchsorted(starts, runs, side="right")
     clashes = np.flatnonzero((np.diff(path) == 0) & (np.diff(codes[runs]) != 0))

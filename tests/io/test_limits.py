@@ -1,0 +1,74 @@
+"""Input past a limit is refused before it is held in memory."""
+
+import gzip
+import tracemalloc
+import zipfile
+
+import numpy as np
+import polars as pl
+import pytest
+from xlsxwriter import Workbook
+
+from sdeclass import InputError, read_paths
+from sdeclass.io import limits
+
+LARGE = 20 * 2**20
+
+
+@pytest.fixture
+def low_limit(monkeypatch):
+    monkeypatch.setattr(limits, "ALWAYS_ALLOWED_BYTES", 2**20)
+
+
+def write_archive(file, member):
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(member, b"0" * LARGE)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda file: file.write_bytes(gzip.compress(b"id,t,x\n" + b"1,0,0\n" * (LARGE // 6))),
+        lambda file: write_archive(file, "X.npy"),
+        lambda file: write_archive(file, "xl/worksheets/sheet1.xml"),
+        lambda file: pl.select(id=pl.repeat(1, LARGE // 8), t=0, x=0).write_parquet(file),
+    ],
+    ids=["gzip", "npz", "xlsx", "parquet"],
+)
+def test_files_that_expand_too_far(make, tmp_path, low_limit):
+    make(tmp_path / "file")
+    tracemalloc.start()
+    with pytest.raises(InputError, match="expands to more than"):
+        read_paths(tmp_path / "file")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < LARGE / 2
+
+
+def test_a_sheet_with_one_far_cell(tmp_path):
+    with Workbook(tmp_path / "far.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["id", "t", "x"])
+        sheet.write("XFD1048576", 1)
+    with pytest.raises(InputError, match="1,048,576 rows and 16,384 columns"):
+        read_paths(tmp_path / "far.xlsx")
+
+
+@pytest.mark.parametrize("value", ['"text"', 'SYSTEM "other.xml"'])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_xml_with_entities(read, value, encoding):
+    with pytest.raises(InputError, match="declares entities"):
+        read(
+            f"<!DOCTYPE Tracks [<!ENTITY a {value}>]><Tracks>&a;</Tracks>".encode(encoding), "a.xml"
+        )
+
+
+def test_too_many_dimensions(read, tmp_path):
+    n = limits.MAX_DIMENSIONS + 1
+    with pytest.raises(InputError, match=f"{n} coordinates"):
+        read("id,t," + ",".join(f"x{i}" for i in range(n)) + "\n1,0" + ",0" * n)
+    with pytest.raises(InputError, match=f"{n} coordinates"):
+        read("@data\n" + ":".join(["1,2"] * n))
+    np.savez(tmp_path / "a.npz", X=np.zeros((2, 3, n)))
+    with pytest.raises(InputError, match=f"{n} coordinates"):
+        read_paths(tmp_path / "a.npz")
