@@ -1,7 +1,8 @@
 import numpy as np
 from scipy.linalg import block_diag
 
-from sdeclass.regression.shrinkage import Normal, _posterior, shrink
+from sdeclass.regression.gaussian import Gaussian, Normal
+from sdeclass.regression.shrinkage import shrink
 
 
 def normal_equations(weights, seed=0, n=400):
@@ -16,9 +17,20 @@ def test_block_elimination_matches_the_joint_gaussian():
     normal, variances = normal_equations(rng.normal(size=(3, 4)), n=6), rng.random((4, 4))
     prior = np.kron(np.ones((3, 3)), np.diag(variances[0])) + np.diag(variances[1:].ravel())
     joint = np.linalg.inv(np.linalg.inv(prior) + block_diag(*normal.gram))
-    posterior = _posterior(normal, variances)
-    np.testing.assert_allclose(posterior.mean.ravel(), joint @ normal.moment.ravel())
-    np.testing.assert_allclose(posterior.covariance[1], joint[4:8, 4:8])
+    posterior = Gaussian(normal, variances)
+    np.testing.assert_allclose(posterior.mean().ravel(), joint @ normal.moment.ravel())
+    np.testing.assert_allclose(posterior.covariance()[1], joint[4:8, 4:8])
+
+
+def test_a_cavity_does_not_depend_on_the_units_own_prior():
+    rng = np.random.default_rng(2)
+    normal, variances = normal_equations(rng.normal(size=(3, 4)), n=6), rng.random((4, 4))
+    changed = variances.copy()
+    changed[1:, 2] *= [5, 0.1, 30]
+    one, two = (Gaussian(normal, v).own_cavity() for v in (variances, changed))
+    np.testing.assert_allclose(one.precision[2], two.precision[2])
+    np.testing.assert_allclose(one.pull[2], two.pull[2])
+    assert not np.allclose(one.pull[1], two.pull[1])
 
 
 def test_shared_and_sparse_structure_beats_least_squares():

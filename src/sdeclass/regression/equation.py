@@ -120,7 +120,7 @@ def fit_equation(paths: Paths, codes: np.ndarray) -> Equation:
     noise = fit_noise(raw.x, shocks, least)
     for _ in range(_MOST_PASSES):
         weighting = _Weighting(frame, noise, _overdispersion(few, shocks / noise.scale(raw.x)))
-        design = _design(weighting.apply(chosen))
+        design = _design(weighting.apply(chosen), push=weighting.mixing.T / frame.spread)
         field = fit_field(design, (weighting.apply(part, design.channels) for part in everything()))
         equation = Equation(frame, field, weighting.mixing, noise)
         left = _shocks(equation, few, raw.codes)
@@ -160,9 +160,9 @@ def _nonzero(scales: np.ndarray) -> np.ndarray:
     return np.where(scales > 0, scales, 1.0)
 
 
-def _design(sample: Sample) -> Design:
+def _design(sample: Sample, push: np.ndarray) -> Design:
     d = sample.x.shape[1]
-    views = Pursuit(sample._replace(y=remainder(sample))).run() if d > 1 else []
+    views = Pursuit(sample._replace(y=remainder(sample)), push).run() if d > 1 else []
     # The narrowest bumps can be told from noise only with much data.
     return choose_design(sample, views, n_widths=3 if sample.weight.sum() < 3000 else 4)
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdeclass.regression.pursuit import Pursuit, View
+from sdeclass.regression.gaussian import Normal
+from sdeclass.regression.pursuit import View
 from sdeclass.regression.sample import Sample
-from sdeclass.regression.shrinkage import Normal, Posterior, shrink
+from sdeclass.regression.shrinkage import Posterior, shrink
 from sdeclass.regression.terms import Term, curved_term, linear_term
 from sdeclass.storage import storable
 
@@ -104,7 +105,7 @@ def choose_design(sample: Sample, views: list[View], n_widths: int) -> Design:
         if twins:
             uses[twins[0]] |= users
         elif users.any():
-            widths = n_widths if view.sharp else 3 - view.inputs.shape[1]
+            widths = min(view.n_widths, n_widths)
             terms.append(curved_term(sample, view.inputs, lowest=1, n_widths=widths))
             uses.append(users)
     return Design(terms, channels, np.column_stack(uses))

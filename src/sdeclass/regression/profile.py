@@ -24,9 +24,9 @@ class Profile(NamedTuple):
     weights: np.ndarray
 
     @property
-    def sharp(self) -> bool:
-        """Whether the fit needed fast waves."""
-        return bool(self.weights[:, 8:].any())
+    def n_widths(self) -> int:
+        """How many widths of bumps it takes to follow the fastest wave that was needed."""
+        return 4 if self.weights[:, 9:].any() else 2 if self.weights[:, 6:].any() else 1
 
 
 def gain(chi2: np.ndarray, dof: np.ndarray | float) -> np.ndarray:
@@ -77,7 +77,7 @@ def ridge_curves(weights: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np
 def whitening(gram: np.ndarray) -> np.ndarray:
     """Triangular maps that make a nested basis orthonormal, one for each Gram matrix."""
     # The ridge tames waves in places that a class hardly visits.
-    ridge = 2e-3 * gram[:, :1, :1] * np.eye(gram.shape[1]) + 1e-12 * np.eye(gram.shape[1])
+    ridge = (2e-3 * gram[:, :1, :1] + 1e-5 * gram + 1e-12) * np.eye(gram.shape[1])
     return np.linalg.inv(np.linalg.cholesky(gram + ridge))
 
 

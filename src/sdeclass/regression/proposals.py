@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sdeclass.regression.profile import gain
+from sdeclass.regression.profile import gain, sparse_direction
 from sdeclass.regression.sample import Sample
 
 # Multiplications allowed for one table of third-order moments.
@@ -28,14 +28,21 @@ def traced_directions(sample: Sample, sphere: np.ndarray) -> np.ndarray:
     (n, d), q = sample.x.shape, sample.y.shape[1]
     z = sample.x @ sphere.astype(sample.x.dtype)
     linear = _moments(sample, z, None)
-    found = [_leading(linear.swapaxes(1, 2).reshape(-1, d), 3)]
-    for part in _strongest(linear):
-        found.append(_leading(part.T, 1))
-        if q == d:  # The gradient of a potential pushes along the direction that it depends on.
-            found.append(_leading(part + part.T, 1))
+    rows = linear.swapaxes(1, 2).reshape(-1, d)
+    found = [
+        _leading(rows, 3),
+        *(row * sparse_direction(row)[0] + 1e-12 for row in _strongest(rows)),
+    ]
+    found.extend(_leading(part.T, 1) for part in _strongest(linear))
     if n * d * d * q < _BUDGET:
         found.extend(_rank_one(part) for part in _strongest(_moments(sample, z, z)))
     return np.vstack(found) @ sphere.T
+
+
+def gradient_directions(sample: Sample, sphere: np.ndarray) -> np.ndarray:
+    """Directions along which the targets have the symmetric linear trace of a potential."""
+    linear = _moments(sample, sample.x @ sphere.astype(sample.x.dtype), None)
+    return np.vstack([_leading(part + part.T, 2) for part in _strongest(linear)]) @ sphere.T
 
 
 def coupled_pairs(sample: Sample, most: int) -> list[tuple[int, int, int]]:

@@ -14,30 +14,43 @@ from sdeclass.regression.profile import (
     sparse_direction,
     whitening,
 )
-from sdeclass.regression.proposals import coupled_pairs, scanned_directions, traced_directions
+from sdeclass.regression.proposals import (
+    coupled_pairs,
+    gradient_directions,
+    scanned_directions,
+    traced_directions,
+)
 from sdeclass.regression.sample import Sample
 from sdeclass.regression.terms import exponents, polynomials
 
 # The log evidence that a view must gain, after paying for its directions.
-_MARGIN = 3.0
-_HOPELESS = 0.0
+_MARGIN = 2.0
 _MOST_ROUNDS = 4
 _PATIENCE = 3
 
 
 class View(NamedTuple):
-    """Targets along the unit vector `output` depend on `x @ inputs`, of one or two columns."""
+    """Targets along the unit vector `output` depend on `x @ inputs`, of one or two columns.
+
+    The force of a potential pushes along the direction that it depends on, so a view that
+    `is_gradient` needs one direction, not two, and can be found with less data.
+    """
 
     gain: float
     inputs: np.ndarray
     output: np.ndarray
-    sharp: bool = False
+    n_widths: int = 1
+    is_gradient: bool = False
 
 
 class Pursuit:
-    """A greedy search that takes each accepted view's fit out of the targets."""
+    """A greedy search that takes each accepted view's fit out of the targets.
 
-    def __init__(self, sample: Sample) -> None:
+    If the targets are forces, `push` maps a direction of the state to the output of its gradient.
+    """
+
+    def __init__(self, sample: Sample, push: np.ndarray | None = None) -> None:
+        self.push = push
         # Single precision is ample for a search, and halves its memory traffic.
         x, y, weight = (np.array(a, dtype=np.float32, order="C") for a in sample[:3])
         self.sample = sample._replace(x=x, y=y, weight=weight)
@@ -60,7 +73,7 @@ class Pursuit:
         for _ in range(_MOST_ROUNDS):
             found, failures = False, 0
             for proposal in self._proposals():
-                if failures == _PATIENCE or proposal.gain < _HOPELESS:
+                if failures == _PATIENCE or proposal.gain < 0:
                     break
                 if found and self._explained(proposal):
                     continue
@@ -87,6 +100,11 @@ class Pursuit:
                 options = [*ridges, self._pair(axes[:, [i, j]], outputs[o])[0]]
                 pairs.append(max(options, key=lambda view: view.gain))
         views = [*pairs, *map(self._screen, directions)]
+        if d > 2 and self.push is not None:
+            for direction in gradient_directions(self.sample, self.sphere):
+                output = _normalised(self.push @ direction)
+                view = self._screen(direction, output)
+                views.append(view._replace(is_gradient=True))
         return sorted(views, key=lambda view: -view.gain)
 
     def _explained(self, proposal: View) -> bool:
@@ -123,9 +141,12 @@ class Pursuit:
         mixtures = [
             np.linalg.eigh(r.T @ r)[1][:, -1] for r in (z[:, :p].reshape(-1, q) for p in (3, 8, 22))
         ]
-        outputs = np.column_stack([np.eye(q), *mixtures])
-        gains = fit_profile(gram, moment @ outputs).gain - np.r_[[np.log(q)] * q, [q] * 3]
-        return View(gains.max(), direction[:, None], outputs[:, gains.argmax()])
+        pushed = [] if self.push is None else [_normalised(self.push @ direction)]
+        outputs = np.column_stack([np.eye(q), *mixtures, *pushed])
+        costs = np.repeat([np.log(q), q, np.log(q) + 0.1], [q, len(mixtures), len(pushed)])
+        gains = fit_profile(gram, moment @ outputs).gain - costs
+        best = int(gains.argmax())
+        return View(gains[best], direction[:, None], outputs[:, best], is_gradient=best == q + 3)
 
     def _refine(self, view: View) -> tuple[View, np.ndarray]:
         """Alternate between the curve, its direction (by Gauss–Newton) and its output."""
@@ -139,13 +160,23 @@ class Pursuit:
             net = profile.gain[0] - cost
             stalled = stalled + 1 if net < best.gain + 0.3 + 0.002 * profile.gain[0] else 0
             if net >= best.gain:
-                best, best_fitted = View(net, direction[:, None], output, profile.sharp), fitted
+                best, best_fitted = View(net, direction[:, None], output, profile.n_widths), fitted
             if stalled == 2:
                 break
             pull, errors = weight * slope, along.y[:, 0] - self._unsloped(fitted)
-            direction, input_cost = self._turn(direction, (pull * errors) @ x, pull @ slope)
-            output, output_cost = _best_output(y, weight, fitted)
-            cost = input_cost + output_cost
+            score, information = (pull * errors) @ x, pull @ slope
+            trace, energy = (weight * fitted) @ y, (weight * fitted) @ fitted + 1e-30
+            if view.is_gradient and self.push is not None:
+                swing = (self.push - np.outer(output, output @ self.push)) / np.linalg.norm(
+                    self.push @ direction
+                )
+                information += energy * np.trace(swing @ self.precision @ swing.T) / len(output)
+                direction, cost = self._turn(direction, score + trace @ swing, information)
+                output = _normalised(self.push @ direction)
+            else:
+                direction, input_cost = self._turn(direction, score, information)
+                output, output_cost = _best_output(trace / np.sqrt(energy))
+                cost = input_cost + output_cost
         return best, best_fitted
 
     def _turn(
@@ -179,11 +210,14 @@ class Pursuit:
         return View(profile.gain[0] - cost, inputs, output), fitted
 
 
-def _best_output(y: np.ndarray, weight: np.ndarray, curve: np.ndarray) -> tuple[np.ndarray, float]:
-    """The mixture of outputs that follows a curve best, with as few entries as will do."""
-    z = (weight * curve) @ y / np.sqrt((weight * curve) @ curve + 1e-30)
+def _normalised(vector: np.ndarray) -> np.ndarray:
+    return vector / (np.linalg.norm(vector) + 1e-300)
+
+
+def _best_output(z: np.ndarray) -> tuple[np.ndarray, float]:
+    """The mixture of outputs with z-scores `z` that has as few entries as will do, and its cost."""
     used, cost = sparse_direction(z)
     # Next to one dominant entry, small ones are more often echoes of other views than real.
     if (z * z).max() >= 0.9 * (z[used] @ z[used]):
         return np.eye(len(z))[np.argmax(z * z)], np.log(len(z))
-    return np.where(used, z, 0).astype(np.float64) / np.linalg.norm(z[used]), cost
+    return _normalised(np.where(used, z, 0).astype(np.float64)), cost

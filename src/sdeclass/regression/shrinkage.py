@@ -1,43 +1,39 @@
-"""Bayesian linear regression for several classes, whose prior switches units off by itself.
+"""A prior that switches units off by itself, for regression with several classes.
 
-Class `k` has the weights `shared + own[k]`. In each group of units, each of these two parts has a
-spike-and-slab prior of unknown size and density. Given one variance per weight, the posterior is
-Gaussian and exact. Each variance is then set so that its weight is shrunk as the spike-and-slab
-prior would shrink it, averaged over sizes and densities, and the two steps alternate.
+In each group of units, the shared weights and the classes' own weights each have a spike-and-slab
+prior of unknown size and density. Given one variance per weight, the posterior is Gaussian and
+exact. Each variance is then set so that its weight is shrunk as the spike-and-slab prior would
+shrink it, averaged over sizes and densities, and the two steps alternate. Averaging, where
+maximising the evidence would choose, is what keeps weak differences alive when paths are few.
 """
 
-import os
 from typing import NamedTuple
 
 import numpy as np
 
-E = lambda k, v: float(os.environ.get(k, v))
+from sdeclass.regression.gaussian import Cavity, Gaussian, Normal
+
 # Slab variances, for data weighted so that a typical path has weight 1.
-_SIZES = 4.0 ** np.arange(-7, 15)
-_DENSITIES = np.array([1.0, 0.25, 0.04])[:, None]
-_MOST_ROUNDS = int(E("ROUNDS", 12))
+_LEVELS = np.arange(-7, 15)
+_SIZES = 4.0**_LEVELS
+_DENSITIES = np.array([[1.0], [0.25], [0.04]])
+_MOST_ROUNDS = 12
+_STEP = 0.6
+# A change of the fit that does not matter, in squared standard errors.
+_NEGLIGIBLE = 0.1
 
 
-def _bell(distance: np.ndarray, below: float, above: float) -> np.ndarray:
-    """Probabilities over the last axis that fall by these factors with each step from the peak."""
-    mass = np.where(distance < 0, below ** -distance.clip(max=0), above ** distance.clip(min=0))
+def _peak(distance: np.ndarray, below: float, above: float) -> np.ndarray:
+    """Probabilities over the last axis that fall by these factors with each step from 0."""
+    mass = below ** -distance.clip(max=0) * above ** distance.clip(min=0)
     return mass / mass.sum(axis=-1, keepdims=True)
 
 
-_LEVELS = np.log(_SIZES) / np.log(4)
 # Weights in one slab may still differ in size.
-_SLAB = _bell(_LEVELS - _LEVELS[:, None], E("SB", 0.3), E("SA", 0.15))
+_SLAB = _peak(_LEVELS - _LEVELS[:, None], 0.3, 0.15)
 # The differences that matter for classification are those that one path can just reveal.
-_OWN_SIZES = _bell(_LEVELS - E("OC", -1), E("OB", 0.5), E("OA", 0.4))
-_SHARED_SIZES = _bell(_LEVELS - E("HC", 0), 0.5, E("HA", 0.6))
-
-
-class Normal(NamedTuple):
-    """One output's normal equations: `(K, p, p)` Gram and `(K, p)` moment matrices, `(p,)` groups."""
-
-    gram: np.ndarray
-    moment: np.ndarray
-    groups: np.ndarray
+_OWN_SIZES = _peak(_LEVELS + 1, 0.5, 0.4)
+_SHARED_SIZES = _peak(_LEVELS, 0.5, 0.6)
 
 
 class Posterior(NamedTuple):
@@ -47,139 +43,140 @@ class Posterior(NamedTuple):
     covariance: np.ndarray
 
 
-class _Solution(NamedTuple):
-    """A Gaussian posterior in units of the prior's standard deviations; row 0 is the shared part."""
+class _Patterns(NamedTuple):
+    """The `m` ways in which each of `p` units may be on, for `r` weights per unit."""
 
-    mean: np.ndarray
-    variance: np.ndarray
-    shared_covariance: np.ndarray
-    own_covariance: np.ndarray
-    coupling: np.ndarray
+    log_factor: np.ndarray  # (m, p, sizes): the log Bayes factor against being off, with its prior
+    information: np.ndarray  # (m, p)
+    members: np.ndarray  # (r, m): the weights that each pattern frees
+
+
+class _Match(NamedTuple):
+    """Variances that imitate the prior: in the weights' mean, and in their uncertainty."""
+
+    for_mean: np.ndarray
+    for_covariance: np.ndarray
+    states: np.ndarray
 
 
 def shrink(outputs: list[Normal], n_common: int = 0) -> list[Posterior]:
     """The posterior of each output. Their first `n_common` groups learn their prior together."""
-    variances = [_first_variances(normal) for normal in outputs]
-    priors = [_state_priors(normal, len(outputs)) for normal in outputs]
-    common = np.zeros((len(outputs), *priors[0][:, :n_common].shape))
-    moving = np.ones(len(outputs), bool)
+    fits = [_Fit(normal, len(outputs), n_common) for normal in outputs]
     for done in range(_MOST_ROUNDS):
-        others = common.sum(axis=0) - common
-        for o in np.flatnonzero(moving):
-            prior = priors[o].copy()
-            prior[:, :n_common] += others[o] / E("AL", 2)
-            solution = _solve(outputs[o], variances[o])
-            target, states, change = _match(solution, variances[o], outputs[o].groups, prior)
-            common[o], moving[o] = states[:, :n_common], done < 2 or change > E("TOL", 0.1)
-            # Overlapping units would all leap at the same signal if the step were not damped.
-            variances[o] *= (target / variances[o]) ** E("DAMP", 0.6)
-    return [_posterior(*pair) for pair in zip(outputs, variances, strict=True)]
+        common = np.sum([fit.common for fit in fits], axis=0)
+        for fit in fits:
+            if done < 3 or fit.change > _NEGLIGIBLE:
+                fit.improve((common - fit.common) / 2)
+    return [fit.posterior() for fit in fits]
+
+
+class _Fit:
+    """The alternation for one output."""
+
+    def __init__(self, normal: Normal, n_outputs: int, n_common: int) -> None:
+        self.normal, self.prior = normal, _state_priors(normal.groups.max() + 1, n_outputs)
+        self.common = np.zeros_like(self.prior[:, :n_common])
+        self.variances = self.wide = _first_variances(normal)
+        self.weights, self.change = np.zeros_like(normal.moment), np.inf
+
+    def improve(self, from_others: np.ndarray) -> None:
+        prior, n_common = self.prior.copy(), self.common.shape[1]
+        prior[:, :n_common] += from_others
+        gaussian = Gaussian(self.normal, self.variances)
+        shared = _match(_together(gaussian.shared_cavity()), self.normal.groups, prior[0])
+        if len(self.weights) > 1:
+            own = _match(_together_or_alone(gaussian.own_cavity()), self.normal.groups, prior[1])
+        else:
+            own = _Match(self.variances[1:], self.variances[1:], prior[1])
+        self.common = np.array([shared.states, own.states])[:, :n_common]
+        self.wide = np.vstack([shared.for_covariance, own.for_covariance])
+        # Overlapping units would all leap at the same signal if the step were not damped.
+        target = np.vstack([shared.for_mean, own.for_mean])
+        self.variances = self.variances * (target / self.variances) ** _STEP
+        move, self.weights = gaussian.mean() - self.weights, gaussian.mean()
+        self.change = np.vdot(move, self.normal.gram @ move[..., None])
+
+    def posterior(self) -> Posterior:
+        wide = Gaussian(self.normal, np.maximum(self.wide, self.variances))
+        mean = Gaussian(self.normal, self.variances).mean()
+        # Most units end with next to no weight; at exactly zero, prediction skips them.
+        effect = np.einsum("kp,kpp->p", mean**2, self.normal.gram)
+        order = np.argsort(effect)
+        mean[:, order[np.cumsum(effect[order]) < _NEGLIGIBLE / 4]] = 0
+        return Posterior(mean, wide.covariance())
 
 
 def _first_variances(normal: Normal) -> np.ndarray:
     """Wide shared parts and narrow own ones, so that classes differ only if the data insist."""
     information = np.einsum("kpp->p", normal.gram) + 1e-12
-    variances = np.tile(E("V1", 0.3) / information.max(), (len(normal.gram) + 1, len(information)))
-    variances[0] = (E("V0", 1) + (normal.moment.sum(axis=0) ** 2 / information)) / information.max()
-    return variances
+    own = np.full(normal.moment.shape, 0.3 if len(normal.gram) > 1 else 1e-9)
+    shared = 1 + normal.moment.sum(axis=0) ** 2 / information
+    return np.vstack([shared, own]) / information.max()
 
 
-def _state_priors(normal: Normal, n_outputs: int) -> np.ndarray:
-    """For both parts and each group, the probability of each density and size, then of being off."""
-    on = np.array([[E("ON0", 0.5)], [E("ON1", 0.3) / n_outputs ** E("ONQ", 0.5)]])
+def _state_priors(n_groups: int, n_outputs: int) -> np.ndarray:
+    """For both parts and each group, the chance of each density and size, then of being off."""
+    on = np.array([[0.5], [0.7 / n_outputs**0.3]])
     states = np.tile([_SHARED_SIZES, _OWN_SIZES], len(_DENSITIES)) / len(_DENSITIES)
-    return np.repeat(np.hstack([on * states, 1 - on])[:, None], normal.groups.max() + 1, axis=1)
+    return np.repeat(np.hstack([on * states, 1 - on])[:, None], n_groups, axis=1)
 
 
-def _solve(normal: Normal, variances: np.ndarray) -> _Solution:
-    """Integrate out each class's own part, solve for the shared part, and substitute back."""
-    shared, own = np.sqrt(variances[0]), np.sqrt(variances[1:])
-    identity = np.eye(len(shared))
-    scaled = normal.gram * own[:, :, None]
-    own_covariance = np.linalg.inv(scaled * own[:, None, :] + identity)
-    cross = scaled * shared
-    coupling = own_covariance @ cross
-    alone = (own_covariance @ (own * normal.moment)[..., None])[..., 0]
-    flat_cross = cross.reshape(-1, len(shared))
-    precision = normal.gram.sum(axis=0) * np.outer(shared, shared) + identity
-    covariance = np.linalg.inv(precision - flat_cross.T @ coupling.reshape(flat_cross.shape))
-    mean = covariance @ (shared * normal.moment.sum(axis=0) - alone.ravel() @ flat_cross)
-    own_variance = np.einsum("kpp->kp", own_covariance) + np.einsum(
-        "kpq,kpq->kp", coupling @ covariance, coupling
+def _log_factors(information: np.ndarray, pull: np.ndarray) -> np.ndarray:
+    """The log Bayes factor of each slab size against a weight of zero."""
+    widening = 1 + information[..., None] * _SIZES
+    return (pull[..., None] ** 2 * _SIZES / widening - np.log(widening)) / 2
+
+
+def _together(cavity: Cavity) -> _Patterns:
+    """One pattern, in which all of a unit's weights are free."""
+    values, vectors = np.linalg.eigh(cavity.precision)
+    values = np.maximum(values, 1e-9 * np.abs(values[:, -1:]) + 1e-12)
+    log_factor = _log_factors(values, (cavity.pull[:, None] @ vectors)[:, 0]).sum(axis=1)
+    information = (values**2).sum(axis=1) / values.sum(axis=1)
+    return _Patterns(log_factor[None], information[None], np.ones((values.shape[1], 1)))
+
+
+def _together_or_alone(cavity: Cavity) -> _Patterns:
+    """With equal chance, a unit differs among all classes, or sets a single class apart."""
+    together, n_classes = _together(cavity), cavity.pull.shape[1]
+    information = np.einsum("pkk->kp", cavity.precision).clip(min=1e-12)
+    alone = _log_factors(information, cavity.pull.T) - np.log(n_classes)
+    return _Patterns(
+        np.vstack([together.log_factor, alone]) - np.log(2),
+        np.vstack([together.information, information]),
+        np.hstack([together.members, np.eye(n_classes)]),
     )
-    return _Solution(
-        np.vstack([mean, alone - coupling @ mean]),
-        np.vstack([np.diag(covariance), own_variance]),
-        covariance,
-        own_covariance,
-        coupling,
-    )
 
 
-def _posterior(normal: Normal, variances: np.ndarray) -> Posterior:
-    solution, spread = _solve(normal, variances), np.sqrt(variances)
-    weights, own = solution.mean * spread, spread[1:, :, None]
-    passed_on = np.diag(spread[0]) - own * solution.coupling
-    covariance = passed_on @ solution.shared_covariance @ passed_on.mT
-    return Posterior(weights[0] + weights[1:], covariance + own * solution.own_covariance * own.mT)
+def _match(patterns: _Patterns, groups: np.ndarray, prior: np.ndarray) -> _Match:
+    """Average the unshrunk fraction of each weight over the posterior of the mixture prior."""
+    peak = patterns.log_factor.max(axis=(0, 2))[:, None]
+    factor = np.exp(np.maximum(patterns.log_factor - peak, -200))
+    slab = factor.sum(axis=0) @ _SLAB.T
+    on, states = _chance_of_being_on(np.log(slab) + peak, groups, prior)
+    joint = factor * ((on / slab) @ _SLAB) + 1e-300
+    chance, ratio = joint.sum(axis=2), patterns.information[..., None] * _SIZES
+    kept, lost = ((joint * part / (1 + ratio)).sum(axis=2) / chance for part in (ratio, 1))
+    shares, on = chance / chance.sum(axis=0), chance.sum(axis=0).clip(1e-9, 1)
+
+    def variances(on: np.ndarray) -> np.ndarray:
+        each = on * kept / ((1 - on + on * lost) * patterns.information)
+        return (patterns.members @ (shares * each)).clip(1e-12, _SIZES[-1])
+
+    # Doubt about whether a unit is on adds to its error, though its mean is held back.
+    return _Match(variances(on), variances(on**0.25), states)
 
 
-def _match(
-    solution: _Solution, variances: np.ndarray, groups: np.ndarray, prior: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """The variances that shrink as the full prior would.
-
-    Also each group's state probabilities, and how many standard errors the weights will move.
-    """
-    # What the data say of each weight, leaving out its own prior: a precision and a squared z.
-    left = solution.variance.clip(1e-14, 1 - 1e-12)
-    information = (1 - left) / (left * variances)
-    z2 = solution.mean**2 / (left * (1 - left))
-    ratio = information[..., None] * _SIZES
-    kept = ratio / (1 + ratio)
-    log_factor = (z2[..., None] * kept - np.log1p(ratio)) / 2
-    shared, shared_states = _mean_kept(log_factor[:1], kept[:1], groups, prior[0])
-    own, own_states = _mean_kept(log_factor[1:], kept[1:], groups, prior[1])
-    share = np.vstack([shared, own]).clip(1e-7, 1 - 1e-12)
-    if len(own) == 1:  # A single class has no part of its own.
-        share[1] = 1e-7
-    matched = share / ((1 - share) * information)
-    change = np.sqrt(((share - (1 - left)) ** 2 * np.minimum(z2, 100)).sum())
-    return matched.clip(1e-12, _SIZES[-1]), np.array([shared_states, own_states]), change
-
-
-def _mean_kept(
-    log_factor: np.ndarray, kept: np.ndarray, groups: np.ndarray, prior: np.ndarray
+def _chance_of_being_on(
+    log_slab: np.ndarray, groups: np.ndarray, prior: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Average the `(K, p, sizes)` unshrunk fractions under the posterior of the mixture prior.
-
-    `log_factor` holds the log Bayes factors of each size against a weight of zero. A unit that is
-    on is on either in every class, or in each with probability `1 / K`.
-    """
-    peak = log_factor.max(axis=-1, keepdims=True)
-    factor = np.exp(log_factor - peak)
-    slab = factor @ _SLAB.T
-    kept_if_on = (factor * kept) @ _SLAB.T / slab
-    log_slab = np.log(slab) + peak
-    chance = 1 / max(len(slab), 2)
-    log_maybe = _log_add(log_slab + np.log(chance), np.log1p(-chance))
-    log_all, log_some = log_slab.sum(axis=0), log_maybe.sum(axis=0)
-    log_on = _log_add(log_all, log_some) - np.log(2)
-    in_all = np.exp(log_all - log_on) / 2
-    kept_if_on *= in_all + (1 - in_all) * chance * np.exp(log_slab - log_maybe)
-
-    with np.errstate(divide="ignore"):
-        log_dense = log_on[:, None] + np.log(_DENSITIES)
-        log_unit = _log_add(log_dense, np.log1p(-_DENSITIES))
+    """The `(p, sizes)` chance that a unit is on in a slab of each size, and each group's state."""
+    top = np.maximum(log_slab, 0)[:, None]
+    dense = _DENSITIES * np.exp(np.maximum(log_slab[:, None] - top, -200))
+    unit = dense + (1 - _DENSITIES) * np.exp(np.maximum(-top, -200))
     member = groups == np.arange(len(prior))[:, None]
     log_states = np.log(prior)
-    log_states[:, :-1] += member @ log_unit.reshape(len(groups), -1)
-    states = np.exp(log_states - log_states.max(axis=1, keepdims=True))
+    log_states[:, :-1] += member @ (np.log(unit) + top).reshape(len(groups), -1)
+    states = np.exp(np.maximum(log_states - log_states.max(axis=1, keepdims=True), -200))
     states /= states.sum(axis=1, keepdims=True)
-    on = states[groups, :-1].reshape(log_unit.shape) * np.exp(log_dense - log_unit)
-    return np.einsum("kps,ps->kp", kept_if_on, on.sum(axis=1)), states
-
-
-def _log_add(a: np.ndarray, b: np.ndarray | float) -> np.ndarray:
-    """`np.logaddexp`, several times faster through vectorised parts."""
-    return np.maximum(a, b) + np.log(1 + np.exp(np.maximum(-np.abs(a - b), -40)))
+    return (states[groups, :-1].reshape(unit.shape) * dense / unit).sum(axis=1), states

@@ -11,8 +11,8 @@ from sdeclass.storage import storable
 
 DEGREE = 3
 # Widths of bumps, in standard deviations, by the number of dimensions in view.
-_WIDTHS = {1: (1.0, 0.45, 0.2, 0.09), 2: (1.2, 0.55), 3: (1.2,)}
-_MOST_BUMPS = 64
+_WIDTHS = {1: (1.0, 0.45, 0.2, 0.09), 2: (1.1, 0.45), 3: (1.2, 0.75)}
+_MOST_BUMPS = 80
 _KNOTS = 1024
 
 
@@ -31,6 +31,8 @@ class Term(NamedTuple):
     centres : (c, m) array
     widths : (c,) array
         The places and sizes of Gaussian bumps.
+    odd : (c,) bool array
+        Where, in one dimension, a unit is the bump's slope: the force of a well or a barrier.
     """
 
     view: np.ndarray
@@ -39,6 +41,7 @@ class Term(NamedTuple):
     powers: np.ndarray
     centres: np.ndarray
     widths: np.ndarray
+    odd: np.ndarray
 
     @property
     def size(self) -> int:
@@ -46,8 +49,9 @@ class Term(NamedTuple):
 
     @property
     def groups(self) -> np.ndarray:
-        """A number that the units of one degree, or of one width, share."""
-        return np.unique(np.r_[self.powers.sum(axis=1), -self.widths], return_inverse=True)[1]
+        """A number that the units of one degree, or of one width and shape, share."""
+        kinds = np.r_[self.powers.sum(axis=1), -self.widths - 10 * self.odd]
+        return np.unique(kinds, return_inverse=True)[1]
 
     def look(self, x: np.ndarray) -> np.ndarray:
         """`s`, of shape `(m, n)`."""
@@ -55,25 +59,35 @@ class Term(NamedTuple):
 
     def units(self, s: np.ndarray) -> np.ndarray:
         """The `(size, n)` values of the units."""
-        return np.vstack([polynomials(s, self.powers), _bumps(s, self.centres, self.widths)])
+        bumps = _bumps(s, self.centres, self.widths)
+        if self.odd.any():
+            # Scaled so that a slope peaks at 1, as a bump does.
+            scale = np.sqrt(np.e) / self.widths[self.odd, None]
+            bumps[self.odd] *= (s - self.centres[self.odd]) * scale
+        return np.vstack([polynomials(s, self.powers), bumps])
 
     def combine(self, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The `(r, n)` sums of the units under `(r, size)` weights."""
         s = self.look(x)
         if len(s) > 1 or len(self.widths) == 0:
-            return weights @ self.units(s)
+            used = weights.any(axis=0)
+            return weights[:, used] @ self._keep(used).units(s)
         # A curve is far cheaper to look up than to build from its units at every state.
         curve = weights @ self.units(np.linspace(self.low, self.high, _KNOTS, axis=1))
         place = (s[0] - self.low[0]) * ((_KNOTS - 1) / (self.high[0] - self.low[0]))
         knot = np.minimum(place.astype(np.intp), _KNOTS - 2)
         return curve.take(knot, axis=1) + (place - knot) * np.diff(curve).take(knot, axis=1)
 
+    def _keep(self, units: np.ndarray) -> "Term":
+        plain, bumps = np.split(units, [len(self.powers)])
+        return Term(*self[:3], self.powers[plain], *(field[bumps] for field in self[4:]))
+
 
 def linear_term(x: np.ndarray) -> Term:
     """A constant and each coordinate."""
     d = x.shape[1]
     powers = np.eye(d + 1, d, -1, dtype=np.intp)
-    return Term(np.eye(d), *_span(x), powers, np.empty((0, d)), np.empty(0))
+    return Term(np.eye(d), *_span(x), powers, np.empty((0, d)), np.empty(0), np.empty(0, bool))
 
 
 def curved_term(sample: Sample, view: np.ndarray, *, lowest: int, n_widths: int) -> Term:
@@ -83,12 +97,15 @@ def curved_term(sample: Sample, view: np.ndarray, *, lowest: int, n_widths: int)
     widths = _WIDTHS[s.shape[1]][:n_widths]
     some = slice(None, None, len(s) // 4096 + 1)
     centres = [_occupied_cells(s[some], sample.weight[some], 1.25 * width) for width in widths]
+    shapes = [False, True] if s.shape[1] == 1 else [False]
+    sizes = np.repeat(widths, [len(c) for c in centres])
     return Term(
         view,
         *_span(s),
         powers[powers.sum(axis=1) >= lowest],
-        np.vstack([np.empty((0, s.shape[1])), *centres]),
-        np.repeat(widths, [len(c) for c in centres]).astype(np.float64),
+        np.vstack(centres * len(shapes)),
+        np.tile(sizes, len(shapes)),
+        np.repeat(shapes, len(sizes)),
     )
 
 
