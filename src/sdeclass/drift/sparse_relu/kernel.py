@@ -103,7 +103,10 @@ def gradient(parameters: Array, widths: Widths, x: Array, y: Array, weights: Arr
     parts: list[Array] = []
     for (matrix, _), below in zip(layers[::-1], inputs[::-1], strict=True):
         parts = [(signal @ below.T).ravel(), signal.sum(axis=1), *parts]
-        signal = jnp.where(below > 0, lax.optimization_barrier(matrix.T) @ signal, 0)
+        # The zero makes the copy wait for the output. With too much work ready at once, XLA hands
+        # some to other threads, which costs far more than it gains.
+        transposed = lax.optimization_barrier(matrix.T + 0 * output[0, 0])
+        signal = jnp.where(below > 0, transposed @ signal, 0)
     return jnp.concatenate(parts)
 
 
