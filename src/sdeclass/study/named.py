@@ -17,7 +17,7 @@ PAPER_SIZES = [3 * 2**power for power in range(5, 13)]
 _EVERY_OTHER_SIZE = PAPER_SIZES[::2]
 
 # Core-seconds per training path of 100 steps and per dimension, on a 2.4 GHz server core.
-_SECONDS_PER_PATH = {"network": 0.004, "fnn": 0.04, "rnn": 0.9, "tcn": 1.6, "transformer": 4.0}
+_SECONDS_PER_PATH = {"network": 0.008, "fnn": 0.04, "rnn": 0.9, "tcn": 1.6, "transformer": 4.0}
 _SECONDS_PER_TEST_PATH = 1e-4
 
 
@@ -36,7 +36,9 @@ def table_1(full: bool) -> Study:
 def figure_1(full: bool) -> Study:
     """Example 1 in one dimension: the network against the splines."""
     methods, figure = ["network", "spline", "adaptive"], partial(_draw, "drifts_paths_and_risks")
-    return Study(["double-layer-1"], methods, PAPER_SIZES, 50 if full else 5, figure=figure)
+    repetitions, limits = (50, {}) if full else (3, {"network": PAPER_SIZES[-2]})
+    problems = ["double-layer-1"]
+    return Study(problems, methods, PAPER_SIZES, repetitions, max_sizes=limits, figure=figure)
 
 
 def figure_2(full: bool) -> Study:
@@ -66,7 +68,7 @@ def figure_3(full: bool) -> Study:
     problems, methods = [f"double-layer-{d}" for d in (2, 5, 10, 50)], ["network", "adaptive"]
     if full:
         return Study(problems, methods, PAPER_SIZES, 50)
-    limits = {(p, "network"): n for p, n in zip(problems, (6144, 1536, 1536, 384), strict=True)}
+    limits = {"network": 1536, ("double-layer-50", "network"): 384}
     return Study(problems, methods, _EVERY_OTHER_SIZE, 3, max_sizes=limits)
 
 
