@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from sdeclass.classifiers.explain.checks import Checks, run_checks
 from sdeclass.classifiers.explain.evidence import Evidence, running_evidence
+from sdeclass.classifiers.explain.naming import class_number
 from sdeclass.classifiers.explain.online import Online
 from sdeclass.classifiers.explain.pvalue import fit_pvalues, learn_reference
-from sdeclass.classifiers.explain.sampling import class_number, habits, sample_paths
+from sdeclass.classifiers.explain.sampling import habits, sample_paths
 from sdeclass.classifiers.fingerprints import keepsake, recognises
 from sdeclass.classifiers.priors import Priors, class_priors
 from sdeclass.classifiers.scoring import ScoringClassifier, training_labels

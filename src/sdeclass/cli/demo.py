@@ -15,7 +15,7 @@ def demo(
             "--output",
             "-o",
             metavar="FILE",
-            help="Where to write the report. By default sdeclass-demo.html, numbered if that exists.",
+            help="The report. By default sdeclass-demo.html, numbered if that exists.",
         ),
     ] = None,
     seed: Seed = 0,

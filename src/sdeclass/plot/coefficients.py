@@ -17,6 +17,13 @@ from sdeclass.plot.inputs import chosen_classes, visited_states
 # 95% of a normal law in one dimension and in two.
 _BAND, _DISC = 1.96, 2.45
 _FEW_CLASSES = 4
+_ARROWS: dict[str, Any] = {
+    "angles": "xy",
+    "scale_units": "xy",
+    "scale": 1,
+    "width": 0.006,
+    "headwidth": 3.5,
+}
 
 
 def drift(
@@ -90,7 +97,14 @@ def differences(model: PathClassifier, X: Any = None, *, ax: Axes | None = None)
     low, high = np.quantile(plane, [0.002, 0.998], axis=0)
     extent = (low[0], high[0], low[1], high[1])
     cells = ax.hexbin(
-        *plane.T, values, gridsize=28, extent=extent, cmap="YlGnBu", linewidths=0.2, rasterized=True
+        plane[:, 0],
+        plane[:, 1],
+        values,
+        gridsize=28,
+        extent=extent,
+        cmap="YlGnBu",
+        linewidths=0.2,
+        rasterized=True,
     )
     cells.set_clim(0, np.quantile(np.asarray(cells.get_array()), 0.98) or 1)
     style.colour_bar(ax, cells, title, extend="max")
@@ -119,18 +133,25 @@ def _curves(model: PathClassifier, x: np.ndarray, shown: list[int], ax: Axes | N
 def _field(model: PathClassifier, x: np.ndarray, shown: list[int], ax: Axes | None) -> Axes:
     ax, states, cell = _plane(model, x, 9 if len(shown) == 1 else 6, ax)
     values, errors = (v[..., model.moving_] for v in _with_errors(model, states))
-    # One scale for all classes, so that separate plots of them can be compared.
-    reach = np.quantile(np.linalg.norm(values / cell, axis=2), 0.9)
-    duration = float(f"{0.8 / reach:.1g}") if reach > 0 else 1.0
+    # One scale for all classes, so that separate plots compare, unless it would hide those shown.
+    reaches = np.linalg.norm((np.abs(values) + _DISC * errors) / cell, axis=2)
+    reach = min(np.quantile(reaches, 0.9), 5 * np.quantile(reaches[:, shown], 0.9))
+    duration = float(f"{1 / reach:.1g}") if reach > 0 else 1.0
     tails = states[:, model.moving_]
     for k in shown:
-        arrows, widths = values[:, k] * duration, 2 * _DISC * errors[:, k] * duration
-        if len(shown) <= _FEW_CLASSES and widths.any():
-            look = {"facecolor": style.colour(k), "alpha": 0.18, "offset_transform": ax.transData}
-            discs = EllipseCollection(*widths.T, 0, units="xy", offsets=tails + arrows, **look)
+        arrows, sizes = values[:, k] * duration, 2 * _DISC * errors[:, k] * duration
+        if len(shown) <= _FEW_CLASSES and sizes.any():
+            discs = EllipseCollection(
+                sizes[:, 0], sizes[:, 1], 0, units="xy", offsets=tails + arrows
+            )
+            discs.set(
+                facecolor=style.colour(k),
+                alpha=0.15,
+                offset_transform=ax.transData,
+                rasterized=True,
+            )
             ax.add_collection(discs, autolim=False)
-        look = {"color": style.colour(k), "width": 0.005, "headwidth": 3.5, "minlength": 1.5}
-        ax.quiver(*tails.T, *arrows.T, angles="xy", scale_units="xy", scale=1, **look)
+        ax.quiver(*tails.T, *arrows.T, color=style.colour(k), **_ARROWS)
     unit = style.plain(model.layout_.time_unit or "time units")
     caption = f"Arrows: drift over {duration:g} {unit}"
     style.remark(ax, caption)
@@ -195,7 +216,7 @@ def _transect(x: np.ndarray, view: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Positions along `view`, and the state that is typical of each."""
     centre, seen = x.mean(axis=0), x @ view
     slope = (x - centre).T @ (seen - seen.mean()) / len(x) / seen.var() if np.ptp(seen) else view
-    position = np.linspace(*np.quantile(seen, [0.005, 0.995]), 200)
+    position = np.linspace(np.quantile(seen, 0.005), np.quantile(seen, 0.995), 200)
     return position, centre + (position - seen.mean())[:, None] * slope
 
 

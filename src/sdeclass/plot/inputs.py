@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sdeclass.classifiers.base import PathClassifier
-from sdeclass.classifiers.explain.sampling import class_number
+from sdeclass.classifiers.explain.naming import class_number
 from sdeclass.errors import InputError
 from sdeclass.paths import Paths, as_paths
 

@@ -1,6 +1,7 @@
 """Plots of held-out results. Each takes what `evaluate` returns."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -23,11 +24,19 @@ def confusion(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     shares, n = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), len(counts)
     ax = style.axes(ax, "Predicted class", "True class")
     edges = np.arange(n + 1) - 0.5
-    gaps = {"edgecolors": "white", "linewidth": min(2, 10 / n), "rasterized": n > _MOST_WRITTEN}
-    cells = ax.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1, **gaps)  # type: ignore[arg-type]
+    gaps: dict[str, Any] = {
+        "edgecolors": "white",
+        "linewidth": min(2, 10 / n),
+        "rasterized": n > _MOST_WRITTEN,
+    }
+    cells = ax.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1, **gaps)
     texts, every = style.names(evaluation.classes, 16), n // _MOST_NAMED + 1
-    size, crowded = min(9, 150 * every / n), n * max(map(len, texts)) > 36
-    tilt = {"rotation": 45 if n <= 12 else 90, "rotation_mode": "anchor", "ha": "right"}
+    size, crowded = min(9, 150 * every / n), n * max(map(len, texts)) > 40
+    tilt: dict[str, Any] = {
+        "rotation": 45 if n <= 12 else 90,
+        "rotation_mode": "anchor",
+        "ha": "right",
+    }
     ax.set_xticks(range(0, n, every), texts[::every], fontsize=size, **(tilt if crowded else {}))
     ax.set_yticks(range(0, n, every), texts[::every], fontsize=size)
     ax.set_ylim(n - 0.5, -0.5)
@@ -90,8 +99,12 @@ def learning_curve(
     ax.errorbar(sizes, error, [error - low, high - error], elinewidth=1, **style.dot(0))
     guessing = 1 - evaluation.chance
     style.guide(ax, guessing)
-    place = {"xycoords": ("axes fraction", "data"), "xytext": (0, 3), "textcoords": "offset points"}
-    ax.annotate("guessing", (0.01, guessing), ha="left", fontsize=8, color=style.MUTED, **place)  # type: ignore[arg-type]
+    place: dict[str, Any] = {
+        "xycoords": ("axes fraction", "data"),
+        "xytext": (0, 3),
+        "textcoords": "offset points",
+    }
+    ax.annotate("guessing", (0.01, guessing), ha="left", fontsize=8, color=style.MUTED, **place)
     ax.set(xlim=(sizes[0] / 1.8, sizes[-1] * 1.8), ylim=(0, 1.12 * max(guessing, high.max())))
     style.log_scale(ax, "x")
     ax.yaxis.set_major_formatter(PercentFormatter(1, 0))

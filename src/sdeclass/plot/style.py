@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from matplotlib.transforms import offset_copy
 
-from sdeclass.text import printable
+from sdeclass.classifiers.explain.naming import shortened
 
 INK, MUTED, FAINT = "#1f2933", "#6b7785", "#e4e7eb"
 SIZE = (4.3, 3.3)
@@ -42,10 +42,7 @@ def dot(k: int) -> dict[str, Any]:
 
 def plain(value: Any, longest: int = _LONGEST_NAME) -> str:
     """Text that Matplotlib draws as it is, shortened in the middle if it is long."""
-    text = printable(str(value))
-    if len(text) > longest:
-        text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
-    return text.replace("$", r"\$")
+    return shortened(value, longest).replace("$", r"\$")
 
 
 def names(values: Iterable[Any], longest: int = _LONGEST_NAME) -> list[str]:
@@ -111,7 +108,8 @@ def class_legend(
     dots: bool = False,
 ) -> None:
     """Name the classes whose numbers are `shown`."""
-    texts, shown = names(classes), list(shown)
+    shown = list(shown)
+    texts = names(classes, _LONGEST_NAME if len(shown) <= 6 else 16)
     looks = [(line(k) if lines else {"linestyle": ""}) | (dot(k) if dots else {}) for k in shown]
     legend(ax, [Line2D([], [], **look) for look in looks], [texts[k] for k in shown])
 
@@ -123,8 +121,7 @@ def legend(ax: Axes, handles: list[Any], texts: list[str]) -> None:
         texts = [*texts[: _MOST_LISTED - 1], f"and {len(texts) - _MOST_LISTED + 1} more"]
     figure, place = ax.figure, dict[str, Any]()
     if isinstance(figure, Figure) and figure.get_layout_engine() is not None:
-        columns = max(_LEGEND_CHARACTERS // (max(map(len, texts)) + 8), 1)
-        rows = math.ceil(len(texts) / columns)
+        rows = _legend_rows(texts)
         below = offset_copy(ax.transAxes, figure, y=-36, units="points")
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
         place |= {"ncols": math.ceil(len(texts) / rows), "borderaxespad": 0}
@@ -135,6 +132,15 @@ def legend(ax: Axes, handles: list[Any], texts: list[str]) -> None:
     box = ax.legend(handles, blanks, frameon=False, fontsize=9, columnspacing=1.2, **place)
     for entry, text in zip(box.get_texts(), texts, strict=True):
         entry.set(text=text, color=INK)
+
+
+def _legend_rows(texts: list[str]) -> int:
+    """The fewest rows in which the columns of a legend fit under the axes."""
+
+    def width(rows: int) -> int:
+        return sum(max(map(len, texts[i : i + rows])) + 7 for i in range(0, len(texts), rows))
+
+    return next((n for n in range(1, len(texts)) if width(n) <= _LEGEND_CHARACTERS), len(texts))
 
 
 def colour_bar(ax: Axes, mappable: Any, title: str, **options: Any) -> Any:

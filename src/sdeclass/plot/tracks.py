@@ -10,7 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.lines import Line2D
 
 from sdeclass.classifiers.base import PathClassifier
-from sdeclass.classifiers.explain.sampling import class_number
+from sdeclass.classifiers.explain.naming import class_number
 from sdeclass.errors import InputError
 from sdeclass.paths import Paths, as_paths
 from sdeclass.paths.labels import encode_labels

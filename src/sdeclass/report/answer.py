@@ -1,10 +1,11 @@
 """The report's opening words: can the classes be told apart, how well, and by what."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from sdeclass.classifiers.base import PathClassifier
+from sdeclass.classifiers.explain.naming import called
 from sdeclass.evaluation import Evaluation
 from sdeclass.plot.contrast import combination, covariances, directions, information
 from sdeclass.plot.style import ratio_unit
@@ -12,7 +13,12 @@ from sdeclass.report.held_out import HeldOut
 from sdeclass.report.traits import Trait
 
 LEVEL = 0.05
-_GRADES = ((0.9, "almost without error"), (0.6, "well"), (0.25, "moderately well"), (0, "a little"))
+_GRADES = (
+    (0.9, "almost without error"),
+    (0.65, "well"),
+    (0.25, "moderately well"),
+    (0, "a little"),
+)
 _MOST_TRAITS = 3
 
 
@@ -30,8 +36,8 @@ def answer(held: HeldOut) -> Answer:
         return _of_unlabelled(held)
     (value, low, high), chance = result.balanced_accuracy, result.chance
     detail = (
-        f"Of paths that the model had not seen, it labelled {percent(value)} correctly, averaged over "
-        f"classes (95% interval {percent(low)} to {percent(high)})."
+        f"Of paths that the model had not seen, it labelled {percent(value)} correctly, averaged "
+        f"over classes (95% interval {percent(low)} to {percent(high)})."
     )
     if chance == 1:
         return Answer("These paths are all of one class", detail, [])
@@ -77,7 +83,7 @@ def reasons(traits: list[Trait], classes: np.ndarray) -> list[tuple[str, str]]:
     said = []
     for trait in traits[:_MOST_TRAITS]:
         low, high = np.nanargmin(trait.medians), np.nanargmax(trait.medians)
-        if low != high:
+        if low != high and trait.share >= traits[0].share / 3:
             unit = f" {trait.unit}" if trait.unit else ""
             ends = [f"{called(classes[k])} ({number(trait.medians[k])}{unit})" for k in (high, low)]
             said.append((trait.name, f"is typically highest in {ends[0]} and lowest in {ends[1]}."))
@@ -104,12 +110,13 @@ def where_they_differ(model: PathClassifier, x: np.ndarray) -> list[tuple[str, s
     """A name and a sentence on the fitted drifts, if they differ by place."""
     x = x[:: len(x) // 2000 + 1]
     values = information(model, x, noise=False)
-    if np.ptp(values) <= 0.1 * values.max() or not drift_matters(model, x):
+    decisive = drift_matters(model, x) and getattr(model, "correction_share_", 0) < 0.5
+    if np.ptp(values) <= 0.1 * values.max() or not decisive:
         return []
     response, views, plainness = directions(model, x)
     names, order = model.layout_.names, np.argsort(-values)
     share = (np.searchsorted(np.cumsum(values[order]), values.sum() / 2) + 1) / len(x)
-    text = "differs between classes more in some places than in others"
+    text = "depends on position, in a way that differs between classes"
     if len(names) > 1 and plainness > 0.6:
         along, by = combination(response, names), combination(views[0], names)
         text = f"differs between classes most along {along}, as a function of {by}"
@@ -126,15 +133,10 @@ def constant_noise(model: PathClassifier, x: np.ndarray) -> str | None:
         return None
     layout, sigma = model.layout_, np.sqrt(np.diag(covariance[0]))
     unit = ratio_unit(layout.space_unit, layout.time_unit, root=True)
+    unit = f" ({unit})" if unit else ""
     names = np.array(layout.names)[model.moving_]
     sizes = ", ".join(f"{number(s)} in {name}" for s, name in zip(sigma, names, strict=True))
-    return f"The noise σ{f' ({unit})' if unit else ''} is the same everywhere and in every class: {sizes}."
-
-
-def called(label: Any) -> str:
-    """A class as a sentence names it: a bare number or letter would not read as one."""
-    text = str(label) if len(str(label)) <= 60 else f"{str(label)[:30]}…{str(label)[-29:]}"
-    return text if sum(map(str.isalpha, text)) > 1 else f"class {text}"
+    return f"The noise σ{unit} is the same everywhere and in every class: {sizes}."
 
 
 def percent(share: float) -> str:

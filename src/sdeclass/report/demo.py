@@ -45,13 +45,13 @@ def run_demo(path: str | os.PathLike[str], seed: int = 0) -> str:
     write_report(result, path, title="Simulated particles in three traps", verbose=True)
     errors = {
         "Guessing": 1 - result.chance,
-        "sdeclass, which saw only the training paths": 1 - result.accuracy.value,
-        "Bayes error (the best possible, from the true equations)": 1
-        - TRAPS.bayes_classifier().score(test),
+        "sdeclass": 1 - result.accuracy.value,
+        "Bayes error, the best possible": 1 - TRAPS.bayes_classifier().score(test),
     }
     return (
         "Simulated particles in three traps: one still, and two stirred in opposite ways.\n"
-        f"Fitted one equation per class to {len(train):,} paths. Error on {len(test):,} new paths:\n\n"
+        f"Fitted one equation per class to {len(train):,} paths. "
+        f"Error on {len(test):,} new paths:\n\n"
         + aligned([(f"  {name}", f"{error:.3f}") for name, error in errors.items()])
     )
 

@@ -14,18 +14,19 @@ from matplotlib.figure import Figure
 from sdeclass import plot
 from sdeclass.classifiers.base import PathClassifier
 from sdeclass.classifiers.explain.checks import Checks
+from sdeclass.classifiers.explain.naming import called
 from sdeclass.errors import InputError
 from sdeclass.evaluation import Evaluation
 from sdeclass.paths import Paths
 from sdeclass.plot import style
-from sdeclass.plot.contrast import covariances
+from sdeclass.plot.contrast import covariances, information
 from sdeclass.plot.inputs import chosen_coordinates
 from sdeclass.plot.tracks import draw_paths, path_curve
-from sdeclass.report.answer import called, constant_noise, depends_on_state, drift_matters
+from sdeclass.report.answer import constant_noise, depends_on_state, drift_matters
 from sdeclass.report.held_out import HeldOut
 
 MOST_PANELS = 24
-_PANEL = (2.9, 2.7)
+_PANEL, _LARGE = (2.9, 2.7), (6.0, 5.2)
 # Text stays text, so that the browser's fonts draw every script.
 _SVG: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "sdeclass"}
 
@@ -36,6 +37,7 @@ class Picture(NamedTuple):
     title: str
     caption: str
     source: str | None
+    large: bool = False
 
 
 def performance(result: Evaluation) -> list[Picture]:
@@ -45,10 +47,11 @@ def performance(result: Evaluation) -> list[Picture]:
             "What is taken for what",
             "Each row is one true class. A dark diagonal is good.",
             partial(plot.confusion, result),
+            _LARGE if len(result.classes) > 8 else style.SIZE,
         ),
         picture(
             "Can the probabilities be trusted?",
-            "On the diagonal, a stated 80% is right 80% of the time. Below it, the model is too sure.",
+            "On the diagonal, a stated 80% is right 80% of the time. Below it is too sure.",
             partial(plot.reliability, result),
         ),
     ]
@@ -76,17 +79,25 @@ def class_panels(held: HeldOut, from_start: bool) -> list[Picture]:
     ]
 
 
-def drift_panels(model: PathClassifier, paths: Paths) -> list[Picture]:
+def drift_panels(model: PathClassifier, held: HeldOut) -> list[Picture]:
     """One field of arrows per class, since fields on top of each other are hard to read."""
-    return [
-        picture(called(label), "", partial(plot.drift, model, paths, classes=[label]), _PANEL)
-        for label in model.classes_[:MOST_PANELS]
-    ]
+    pictures = []
+    for k in np.unique(held.codes[held.paths.lengths > 1])[:MOST_PANELS]:
+        # Classes share a space, but how far they get from their starts may differ vastly.
+        paths = held.paths[held.codes == k] if model._counts_from_start() else held.paths
+        draw = partial(plot.drift, model, paths, classes=[held.classes[k]])
+        pictures.append(picture(called(held.classes[k]), "", draw, _PANEL))
+    return pictures
 
 
 def equations(model: PathClassifier, paths: Paths, states: np.ndarray) -> list[Picture]:
     """Drift, noise and where they differ, without those that would be flat or have panels."""
     drift_varies, noise_varies = depends_on_state(model, states)
+    values = information(model, states[:: len(states) // 500 + 1])
+    worth_a_map = np.ptp(values) > values.max() / 2 and (
+        drift_matters(model, states)
+        or (noise_varies and covariances(model, states[:1]).shape[1] > 1)
+    )
     figures = [
         (
             drift_varies and model.moving_.sum() != 2,
@@ -95,8 +106,7 @@ def equations(model: PathClassifier, paths: Paths, states: np.ndarray) -> list[P
             plot.drift,
         ),
         (
-            (drift_varies and drift_matters(model, states))
-            or (noise_varies and covariances(model, states[:1]).shape[1] > 1),
+            worth_a_map,
             "Where the classes differ",
             "How much one step from each place is expected to say about the class.",
             plot.differences,
@@ -121,7 +131,7 @@ def diagnostics(checks: Checks, model: PathClassifier, held: HeldOut) -> list[Pi
     return [
         picture(
             "Memory",
-            "Should lie in the grey band. Above it is inertia; below it at lag 1, measurement noise.",
+            "Should lie in the grey band. At lag 1, above is inertia and below measurement noise.",
             partial(residuals, "autocorrelation"),
         ),
         picture(
@@ -174,7 +184,7 @@ def picture(
         draw(ax=figure.axes[0])
     except InputError as error:
         return Picture(title, f"Not drawn. {error}", None)
-    return Picture(title, caption, _source(figure))
+    return Picture(title, caption, _source(figure), size == _LARGE)
 
 
 def _figure(size: tuple[float, float]) -> Figure:
@@ -184,13 +194,15 @@ def _figure(size: tuple[float, float]) -> Figure:
 
 
 def _source(figure: Figure) -> str:
-    image = io.BytesIO()
+    image, dpi = io.BytesIO(), 125 if figure.get_figwidth() == _PANEL[0] else 180
     with matplotlib.rc_context(_SVG), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        if figure.axes[0].get_aspect() == 1:
+            figure.draw_without_rendering()  # Equal scales move the ticks, and so the layout.
         figure.savefig(
             image,
             format="svg",
-            dpi=170,
+            dpi=dpi,
             metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]),
         )
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"

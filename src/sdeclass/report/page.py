@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 import sdeclass
 from sdeclass.classifiers.base import PathClassifier
+from sdeclass.classifiers.explain.naming import called, shortened
 from sdeclass.errors import InputError, note
 from sdeclass.evaluation import Evaluation, evaluate
 from sdeclass.paths import Paths, as_paths
@@ -141,7 +142,7 @@ def _content(
         "performance": lambda: figures.performance(result) if result else [],
         "panels": lambda: figures.class_panels(held, from_start),
         "fields": lambda: (
-            figures.drift_panels(model, held.paths) if by_place and model.moving_.sum() == 2 else []
+            figures.drift_panels(model, held) if by_place and model.moving_.sum() == 2 else []
         ),
         "equations": lambda: figures.equations(model, held.paths, states),
         "diagnostics": lambda: figures.diagnostics(checks, model, held),
@@ -155,7 +156,7 @@ def _content(
         "result": result,
         "answer": found._replace(doubts=doubts + found.doubts),
         "told_apart": result is None or result.balanced_accuracy.low > result.chance,
-        "reasons": reasons + answer.reasons(traits, held.classes),
+        "reasons": answer.reasons(traits, held.classes) + reasons,
         "description": model.describe().splitlines(),
         "early": held.early_decisions(),
         "counts": np.bincount(held.codes, minlength=len(held.classes)),
@@ -216,7 +217,8 @@ def _render(**content: Any) -> str:
         "percent": answer.percent,
         "number": answer.number,
         "count": "{:,}".format,
-        "called": answer.called,
+        "called": called,
+        "shortened": shortened,
     }
     constants = {"version": sdeclass.__version__, "confidence": CONFIDENCE, "level": answer.LEVEL}
     return environment.get_template("page.html").render(**content, **constants)

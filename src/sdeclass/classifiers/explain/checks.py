@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
+from sdeclass.classifiers.explain.naming import class_number
 from sdeclass.classifiers.explain.residuals import residual_chunks, sample_by_class
-from sdeclass.classifiers.explain.sampling import class_number
 from sdeclass.classifiers.explain.verdicts import Finding, findings
 from sdeclass.errors import InputError
 from sdeclass.paths import Paths

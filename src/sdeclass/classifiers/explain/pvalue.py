@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sdeclass.classifiers.base import PathClassifier
 
 _PILOT_STEPS, _MOST_STEPS, _MOST_PATHS = 9_000, 48_000, 1000
+_FEW = 20
 _POWERS = np.array([1, 0.75, 0.5, 0.25, 0])
 # The surprise from which a path is beyond anything that few training paths might have hidden.
 _BEYOND = 10.0
@@ -83,7 +84,7 @@ def learn_reference(model: "PathClassifier", paths: Paths, codes: np.ndarray) ->
     if not _contradicted(found, freedom, best):
         return reference
     # A class that the model seldom chooses borrows the paths of all.
-    members = [best == k if np.sum(best == k) > 1 else best >= 0 for k in range(n_classes)]
+    members = [best == k if np.sum(best == k) >= _FEW else best >= 0 for k in range(n_classes)]
     rankings = [_ranking(found[m], freedom, sample.lengths[m] - 1.0) for m in members]
     return reference._replace(rankings=rankings)
 
@@ -148,4 +149,4 @@ def _ranked(ranking: Ranking, found: np.ndarray, freedom: np.ndarray, n: np.ndar
     surprise = _surprise(found / (1 + ranking.excess * n[:, None] ** ranking.power), freedom)
     known = ranking.surprises
     share = 1 - np.searchsorted(known, surprise) / len(known)
-    return _with_doubt(share, surprise / max(known[-1], _BEYOND), len(known))
+    return _with_doubt(share, np.sqrt(surprise / max(known[-1], _BEYOND)), len(known))

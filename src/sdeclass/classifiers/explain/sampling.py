@@ -1,10 +1,10 @@
 """New paths from a fitted class."""
 
-from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from sdeclass.classifiers.explain.naming import class_number
 from sdeclass.errors import InputError
 from sdeclass.estimator import as_states
 from sdeclass.paths import Paths
@@ -44,16 +44,6 @@ def habits(paths: Paths, codes: np.ndarray) -> list[Habit]:
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     spread = (rows[:: len(rows) // 2000 + 1] for rows in members)
     return [Habit.of(starts[rows], lengths[rows]) for rows in spread]
-
-
-def class_number(classes: np.ndarray, label: Any) -> int:
-    """The place of `label` among `classes`. The text "1" of a file is the class 1."""
-    exact = (k for k, known in enumerate(classes) if np.array_equal(known, label))
-    spelt = (k for k, known in enumerate(classes) if str(known) == str(label))
-    for k in chain(exact, spelt):
-        return k
-    label = label.item() if isinstance(label, np.generic) else label
-    raise InputError(f"The model has no class {label!r}. Its classes are {classes.tolist()}.")
 
 
 def sample_paths(

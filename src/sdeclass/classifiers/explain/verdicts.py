@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from sdeclass.classifiers.explain.naming import called
+
 if TYPE_CHECKING:
     from sdeclass.classifiers.explain.checks import ResidualSummary
 
@@ -160,7 +162,7 @@ def findings(
     for name, (all_well, *causes) in _CHECKS.items():
         shown = [(cause, where) for cause in causes if (where := _where(cause, classes, summaries))]
         verdict = " ".join(f"{cause.symptom} ({where})." for cause, where in shown)
-        advice = " ".join(dict.fromkeys(_advice(cause, settings) for cause, _ in shown))
+        advice = _advice(shown[0][0], settings) if shown else ""
         names = tuple(cause.name for cause, _ in shown)
         judged.append(Finding(name, not shown, names, verdict or all_well, advice))
     return tuple(judged)
@@ -168,8 +170,8 @@ def findings(
 
 def _where(cause: _Cause, classes: np.ndarray, summaries: Collection["ResidualSummary"]) -> str:
     figures = zip(classes, map(cause.figure, summaries), strict=True)
-    places = [f"class {label}: {figure}" for label, figure in figures if figure]
-    more = [f"and {len(places) - _MOST_NAMED} more"] * (len(places) > _MOST_NAMED)
+    places = [f"{figure} in {called(label)}" for label, figure in figures if figure]
+    more = [f"{len(places) - _MOST_NAMED} more classes"] * (len(places) > _MOST_NAMED)
     return "; ".join(places[:_MOST_NAMED] + more)
 
 
@@ -178,4 +180,4 @@ def _advice(cause: _Cause, settings: Mapping[str, Any]) -> str:
         return f"Try SDEClassifier, which can model this, or {cause.remedy}."
     if settings[cause.setting] is False:
         return f"Try {cause.setting}=True, or {cause.remedy}."
-    return f"Go by held-out results rather than by the fitted equation, and {cause.remedy}."
+    return f"If the fitted equation itself matters to you, {cause.remedy}."
