@@ -1,6 +1,7 @@
 """The default classifier, which chooses its model's structure from the data."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -158,6 +159,15 @@ class SDEClassifier(PathClassifier):
     def _residuals(self, steps: Steps, memory: Memory | None) -> tuple[np.ndarray, Memory]:
         memory = dict(memory or {})
         return self.model_.residuals(self._moving(steps), memory), memory
+
+    def _best_fitting(self, paths: Paths) -> np.ndarray:
+        """Misfit is measured by the equations, so they choose the class without the correction."""
+        equations = copy(self)
+        equations.model_ = self.model_._replace(correction=None, calibration=None)
+        return equations._path_scores(paths).argmax(axis=1)
+
+    def _counts_from_start(self) -> bool:
+        return not self.model_.recording.absolute
 
     def _moving(self, steps: Steps) -> Steps:
         if self.moving_.all():

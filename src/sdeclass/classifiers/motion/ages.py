@@ -13,11 +13,17 @@ from scipy import sparse
 from sdeclass.paths.steps import run_starts
 
 _EDGES = np.unique(np.round(2 ** np.arange(0, 16, 0.5)))
+_N_BANDS = len(_EDGES) + 1
 
 
 def age_band(number: np.ndarray) -> np.ndarray:
     """Number the ages 0, 1, 2, 3, 4–5, 6–7, 8–10 and so on, by half octaves."""
     return np.searchsorted(_EDGES, number, side="right")
+
+
+def at_age(table: np.ndarray, number: np.ndarray) -> np.ndarray:
+    """The rows of a table by age band; the last serves for all later ages."""
+    return table.take(age_band(number), axis=0, mode="clip")
 
 
 class Stretches(NamedTuple):
@@ -41,27 +47,38 @@ class Stretches(NamedTuple):
     @classmethod
     def of(cls, path: np.ndarray, number: np.ndarray, usable: np.ndarray) -> "Stretches":
         band = age_band(number)
-        first = run_starts(path * (len(_EDGES) + 1) + band)
+        # After a break ages start again, while the count of usable steps goes on.
+        before = np.cumsum(usable) - usable
+        before -= before[run_starts(path)][path]
+        first = run_starts((path * _N_BANDS + band) * _N_BANDS + age_band(before))
         of_step = np.repeat(np.arange(len(first)), np.diff(first, append=len(path)))
         return cls(of_step, path[first], band[first], np.bincount(of_step, usable), usable)
 
-    def without_age(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each path's mean of `(n_stretches, m)` sums, less the `(bands, m)` age effects; and those.
-
-        The effects average to zero over all steps.
-        """
+    def counts(self) -> np.ndarray:
+        """The `(paths, bands)` numbers of usable steps."""
         shape = self.path.max() + 1, self.band.max() + 1
-        counts = sparse.coo_array((self.count, (self.path, self.band)), shape).toarray()
-        n = np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        means, steps = sum_by(self.path, sums) / n, counts.sum(axis=0)
-        gram = np.diag(steps + 1e-3) - counts.T @ (counts / n)
-        effects = np.linalg.solve(gram, sum_by(self.band, sums) - counts.T @ means)
-        effects -= steps @ effects / steps.sum()
-        return means - counts @ effects / n, effects
+        return sparse.coo_array((self.count, (self.path, self.band)), shape).toarray()
+
+    def means(self, sums: np.ndarray) -> np.ndarray:
+        """Each path's mean of `(n_stretches, m)` sums."""
+        return sum_by(self.path, sums) / np.maximum(np.bincount(self.path, self.count), 1)[:, None]
+
+    def age_effects(self, sums: np.ndarray, means: np.ndarray, paths: np.ndarray) -> np.ndarray:
+        """The `(bands, m)` effects within the `paths` of a mask. They average to zero."""
+        counts = self.counts() * paths[:, None]
+        steps, shares = counts.sum(axis=0), counts / np.maximum(counts.sum(axis=1), 1)[:, None]
+        totals = summing(self.band, paths[self.path].astype(sums.dtype)) @ sums
+        # A band that few paths reach would otherwise take on their peculiarities.
+        gram = np.diag(steps + 1) - counts.T @ shares
+        effects = np.linalg.solve(gram, totals - counts.T @ means)
+        return effects - steps @ effects / max(steps.sum(), 1)
 
 
-def sum_by(keys: np.ndarray, values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """Sum the rows of `values` that share a key, with one result for each key up to the greatest."""
-    n = len(keys)
-    weights = np.ones(n, values.dtype) if weights is None else weights.astype(values.dtype)
-    return sparse.csc_array((weights, keys, np.arange(n + 1))) @ values
+def summing(keys: np.ndarray, weights: np.ndarray) -> sparse.csc_array:
+    """The matrix that adds up weighted rows by key, with one sum for each key to the greatest."""
+    return sparse.csc_array((weights, keys, np.arange(len(keys) + 1)))
+
+
+def sum_by(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Add up the rows of `values` that share a key."""
+    return summing(keys, np.ones(len(keys), values.dtype)) @ values

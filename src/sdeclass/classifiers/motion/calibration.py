@@ -5,164 +5,186 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from sdeclass.classifiers.motion.ages import Stretches, age_band
+from sdeclass.classifiers.motion.ages import Stretches, age_band, sum_by
 from sdeclass.classifiers.motion.past import Past
 from sdeclass.likelihood import log_posterior
 from sdeclass.paths.steps import run_starts
 from sdeclass.storage import storable
 
 _SMOOTHNESS = 10.0
-_PREFIX_WEIGHT = 0.3
-_LEAST_GAIN = 2.0
+_PREFIX_WEIGHT = 0.25
+# The log-loss, summed over paths, that chance alone can win.
+_CHANCE_GAIN = 2.5
 _FEW_PATHS = 5
-_MOST_VALUES = 200_000
+_MOST_VALUES = 100_000
 
 
 @storable
 class Calibration(NamedTuple):
     """A path's score is the sum over sources of a weight times the mean of its steps' terms.
 
+    The first source is the likelihood, and the second, if there is one, the correction.
+
     Attributes
     ----------
-    age_effects : (bands, sources, K) array
-        Taken off each step's terms.
-    lengths : (m,) array
-        Numbers of steps, each twice the last.
+    age_effects : (bands, K) array
+        Taken off each step's log-densities.
     weights : (sources, m) array
-        The weights at those lengths.
+        For paths of 1, 2, 4, … steps. They are interpolated between, and stay level beyond.
     shares : (sources,) array
         How much of the spread of held-out scores each source accounts for.
     """
 
     age_effects: np.ndarray
-    lengths: np.ndarray
     weights: np.ndarray
     shares: np.ndarray
-
-    def ageless(self, terms: np.ndarray, number: np.ndarray) -> np.ndarray:
-        """`(n, sources, K)` terms without the effects of their steps' ages."""
-        return terms - self.age_effects.take(age_band(number), axis=0, mode="clip")
 
     def scores(self, sums: np.ndarray, n_steps: np.ndarray) -> np.ndarray:
         """The `(n, K)` scores of `(n, sources, K)` sums over `n_steps` terms each."""
         n_steps = np.maximum(n_steps, 1)
-        weights = _between(n_steps, self.lengths) @ self.weights.T
+        weights = _between(n_steps, self.weights.shape[1]) @ self.weights.T
         return np.einsum("ns,nsk->nk", weights / n_steps[:, None], sums)
 
     def of_likelihood(self) -> "Calibration":
-        """The same for the first source alone."""
-        return Calibration(self.age_effects[:, :1], self.lengths, self.weights[:1], self.shares[:1])
+        """The same without the correction."""
+        return Calibration(self.age_effects, self.weights[:1], self.shares[:1])
+
+    def untempered(self) -> "Calibration":
+        """The same mixture of sources, with the same weights at every length."""
+        return self._replace(weights=np.ones_like(self.weights) * self.weights[:, -1:])
 
 
-def uncalibrated(calibration: Calibration) -> Calibration:
-    """The same mixture of sources, with the same weights at every length."""
-    weights = np.repeat(
-        calibration.weights.mean(axis=1, keepdims=True), len(calibration.lengths), 1
-    )
-    return calibration._replace(weights=weights)
+def _between(n_steps: np.ndarray, m: int) -> np.ndarray:
+    """The `(n, m)` matrix that interpolates between values for 1, 2, 4, … steps."""
+    place = np.clip(np.log2(n_steps), 0, m - 1)
+    return np.maximum(1 - np.abs(place[:, None] - np.arange(m)), 0)
 
 
-def _between(n_steps: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The `(n, m)` weights that interpolate between `lengths`, and stay level beyond them."""
-    place = np.clip(np.log2(n_steps), 0, len(lengths) - 1)
-    return np.maximum(1 - np.abs(place[:, None] - np.arange(len(lengths))), 0)
-
-
-class _Prefixes(NamedTuple):
-    """Held-out paths and their beginnings, as examples for a logistic regression."""
+class _Examples(NamedTuple):
+    """Held-out paths or their beginnings, for a logistic regression with known `(n, K)` priors."""
 
     means: np.ndarray
-    between: np.ndarray
-    offsets: np.ndarray
+    n_steps: np.ndarray
+    priors: np.ndarray
     targets: np.ndarray
     weight: np.ndarray
 
     def fit(self, allowed: np.ndarray) -> tuple[np.ndarray, float]:
-        """The best weights, none negative, for the sources that are `allowed`; and their loss."""
-        means = self.means[:, allowed]
-        # Scores should grow with length; in these units, weights that follow suit are level.
-        unit = np.sqrt(np.sqrt(2.0 ** np.arange(self.between.shape[1])))
-        unit = (
-            unit
-            / np.sqrt(
-                np.mean((means * (self.between @ unit)[:, None, None]) ** 2, (0, 2)) + 1e-300
-            )[:, None]
-        )
+        """The best weights, none negative, for the `allowed` sources; and the loss they save."""
+        m = int(np.ceil(np.log2(self.n_steps.max()))) + 1
+        between, offsets = _between(self.n_steps, m), np.log(self.priors + 1e-300)
+        means = np.ascontiguousarray(self.means[:, allowed].transpose(1, 2, 0))
+        targets = self.targets.T * self.weight
+        # Evidence grows with length; in these units, weights that follow suit are level.
+        unit = 2 ** (np.arange(m) / 2)
+        unit = unit / np.sqrt(np.mean((means * (between @ unit)) ** 2, (1, 2)) + 1e-300)[:, None]
 
         def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
             relative = flat.reshape(unit.shape)
-            weights = self.between @ (relative * unit).T
-            log_p = log_posterior(np.einsum("ns,nsk->nk", weights, means) + self.offsets)
-            pull = np.einsum(
-                "nk,nsk->ns", (np.exp(log_p) - self.targets) * self.weight[:, None], means
-            )
-            # On a root scale, the penalty allows large weights to differ more than small ones.
+            scores = np.einsum("sn,skn->kn", (relative * unit) @ between.T, means)
+            log_p = log_posterior((scores + offsets.T).T).T
+            pull = np.einsum("kn,skn->sn", np.exp(log_p) * self.weight - targets, means)
+            # On a root scale, large weights may differ more than small ones.
             root = np.sqrt(relative + 0.1)
             bends = np.diff(root, axis=1)
-            slope = -np.diff(bends, axis=1, prepend=0, append=0) / root
-            value = -self.weight @ np.einsum(
-                "nk,nk->n", self.targets, log_p
-            ) + _SMOOTHNESS * np.sum(bends**2)
-            return value, (pull.T @ self.between * unit + _SMOOTHNESS * slope).ravel()
+            straighten = -np.diff(bends, axis=1, prepend=0, append=0) / root
+            value = _SMOOTHNESS * np.sum(bends**2) - np.sum(targets * log_p)
+            return value, (pull @ between * unit + _SMOOTHNESS * straighten).ravel()
 
-        weights = np.zeros((len(allowed), unit.shape[1]))
-        if not allowed.any():
-            return weights, loss(np.zeros(0))[0]
-        start, bounds = np.full(unit.size, 0.3), [(0, None)] * unit.size
-        best = minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 1e-6, "maxiter": 80})
+        start, bounds = np.full(unit.size, 0.5), [(0, None)] * unit.size
+        best = minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 1e-6, "maxiter": 60})
+        weights = np.zeros((len(allowed), m))
         weights[allowed] = best.x.reshape(unit.shape) * unit
-        return weights, best.fun
+        return weights, loss(np.zeros(unit.size))[0] - best.fun
 
 
 def fit_calibration(
-    sums: np.ndarray, stretches: Stretches, codes: np.ndarray, required: np.ndarray
+    sums: np.ndarray, stretches: Stretches, codes: np.ndarray, *, keep_all: bool, suspicion: float
 ) -> Calibration:
-    """Fit to held-out `(n_stretches, sources, K)` sums; the first source is the likelihood.
+    """Fit to held-out `(n_stretches, sources, K)` sums.
 
-    A source that is not `required` gets no weight unless it lowers the loss by more than chance.
+    Parameters
+    ----------
+    keep_all : bool
+        Keep the correction even if it adds nothing to the likelihood.
+    suspicion : float
+        From 0 to 1, how much the classes' clocks differed.
     """
     sums = sums - sums.mean(axis=2, keepdims=True)
-    effects = stretches.without_age(sums.reshape(len(sums), -1))[1].reshape(-1, *sums.shape[1:])
-    sums = sums - effects[stretches.band] * stretches.count[:, None, None]
-    prefixes, whole = _prefixes(sums, stretches, codes)
-    allowed = np.ones(len(required), bool)
-    weights, loss = prefixes.fit(allowed)
-    for source in np.flatnonzero(~required)[::-1]:
-        fewer = allowed & (np.arange(len(allowed)) != source)
-        simpler, higher = prefixes.fit(fewer)
-        if higher - loss < _LEAST_GAIN and (source > 0 or not fewer.any()):
-            allowed, weights, loss = fewer, simpler, higher
-    if not weights.any() and np.bincount(codes).min() < _FEW_PATHS:
+    likelihood, everyone = sums[:, 0], np.ones(len(codes), bool)
+    effects = stretches.age_effects(likelihood, stretches.means(likelihood), everyone)
+    likelihood -= effects[stretches.band] * stretches.count[:, None]
+    means = stretches.means(sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
+    whole, prefixes = _whole_paths(means, stretches, codes), _prefixes(sums, stretches, codes)
+    both = prefixes._replace(weight=prefixes.weight * _PREFIX_WEIGHT)
+    both = _Examples(*map(np.concatenate, zip(whole, both, strict=True)))
+
+    allowed = np.ones(sums.shape[1], bool)
+    weights, gain = both.fit(allowed)
+    if len(allowed) > 1 and not keep_all:
+        alone, less = both.fit(first := np.arange(len(allowed)) == 0)
+        if gain - less < min(_CHANCE_GAIN + (sums.shape[2] - 2) ** 2 / 4, less / 2):
+            allowed, weights = first, alone
+
+    # Where the recording shows the class, even noise in the scores could pass it on. They are then
+    # used only if they tell apart paths that were recorded alike.
+    suspicion = max(suspicion, _length_contrast(whole.n_steps, codes))
+    bar = suspicion * (_CHANCE_GAIN + sums.shape[2] / 2)
+    if np.bincount(codes).min() < _FEW_PATHS:
         # So few paths can show neither that the classes differ nor that they do not.
-        weights[0] = 1
-    parts = (prefixes.between @ weights.T)[whole, :, None] * prefixes.means[whole]
+        weights[0] += not weights.any()
+    elif bar > 1 and prefixes.fit(allowed)[1] < bar:
+        weights[:] = 0
+
+    parts = (_between(whole.n_steps, weights.shape[1]) @ weights.T)[..., None] * means
     spread = np.sqrt(np.mean(parts**2, axis=(0, 2)))
-    lengths = 2 ** np.arange(weights.shape[1])
-    return Calibration(effects, lengths, weights, spread / max(spread.sum(), 1e-300))
+    return Calibration(effects, weights, spread / max(spread.sum(), 1e-300))
 
 
-def _prefixes(
-    sums: np.ndarray, stretches: Stretches, codes: np.ndarray
-) -> tuple[_Prefixes, np.ndarray]:
-    """One example for each doubling of each path; and which examples are whole paths."""
-    path, n_classes = stretches.path, sums.shape[2]
+def _length_contrast(n_steps: np.ndarray, codes: np.ndarray) -> float:
+    """The greatest gap between two classes' distribution functions of length, beyond chance."""
+    lengths, counts = np.unique(n_steps), np.bincount(codes)
+    below = [
+        np.searchsorted(np.sort(n_steps[codes == k]), lengths) / n for k, n in enumerate(counts)
+    ]
+    return float(np.ptp(below, axis=0).max() - 1 / np.sqrt(counts.min()))
+
+
+def _targets(codes: np.ndarray, priors: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Platt's targets: a few paths, all classified correctly, do not prove certainty."""
+    doubt = 1 / (counts[codes, None] * len(counts) + 2)
+    return (1 - doubt) * np.eye(len(counts))[codes] + doubt * priors
+
+
+def _whole_paths(means: np.ndarray, stretches: Stretches, codes: np.ndarray) -> _Examples:
+    """One example for each path, with the classes weighted equally."""
+    counts, n_steps = (
+        np.bincount(codes),
+        np.maximum(np.bincount(stretches.path, stretches.count), 1),
+    )
+    priors = np.full((len(codes), len(counts)), 1 / len(counts))
+    weight = 1 / counts[codes] / np.mean(1 / counts)
+    return _Examples(means, n_steps, priors, _targets(codes, priors, counts), weight)
+
+
+def _prefixes(sums: np.ndarray, stretches: Stretches, codes: np.ndarray) -> _Examples:
+    """Examples at the lengths that many paths reach exactly.
+
+    The classes' shares at each length are the priors, so a score that shows length gains nothing.
+    """
+    path, counts = stretches.path, np.bincount(codes)
     past = Past(np.arange(len(path)) - run_starts(path)[path])
     totals, n = past.total(sums.transpose(1, 2, 0)).transpose(2, 0, 1), past.total(stretches.count)
-    octave = np.ceil(np.log2(np.maximum(n, 1))).astype(np.int64)
-    whole = np.append(path[1:] != path[:-1], True)
-    chosen = (whole | (octave < np.roll(octave, -1))) & (n > 0)
-    chosen &= np.cumsum(chosen) * n_classes <= _MOST_VALUES
-    totals, n, octave, whole, path = (a[chosen] for a in (totals, n, octave, whole, path))
-    weight = np.where(whole, 1, _PREFIX_WEIGHT / np.sqrt(np.bincount(path)[path]))
-
-    # The classes' shares at each length are given to the regression as known. So it has nothing
-    # to gain from a score that shows the length.
-    present = np.zeros((octave.max() + 1, n_classes))
-    np.add.at(present, (octave, codes[path]), weight)
-    shares = (present / np.maximum(present.sum(axis=1, keepdims=True), 1e-300))[octave]
-    # Platt's targets: a few paths, all classified correctly, do not prove certainty.
-    doubt = 1 / (len(codes) + 2)
-    targets = (1 - doubt) * np.eye(n_classes)[codes[path]] + doubt * shares
-    between = _between(n, np.arange(octave.max() + 1))
-    offsets = np.log(shares + 1e-300)
-    return _Prefixes(totals / n[:, None, None], between, offsets, targets, weight), whole
+    n = np.round(n).astype(np.int64)
+    common = np.bincount(n)[n] >= len(codes) / 10
+    chosen = (common | (age_band(n) > age_band(n - 1))) & (stretches.count > 0)
+    chosen &= np.cumsum(chosen) * len(counts) <= _MOST_VALUES
+    totals, n, path = totals[chosen], n[chosen], path[chosen]
+    # A path's prefixes repeat each other, so a length counts as far as paths go no further.
+    last, length = np.append(path[1:] != path[:-1], True), np.unique(n, return_inverse=True)[1]
+    weight = np.maximum(np.bincount(length, last) / np.bincount(length), 0.15)[length]
+    present = sum_by(length, np.eye(len(counts))[codes[path]])
+    priors = (present / present.sum(axis=1, keepdims=True))[length]
+    return _Examples(
+        totals / n[:, None, None], n, priors, _targets(codes[path], priors, counts), weight
+    )

@@ -12,7 +12,6 @@ from sdeclass.storage import storable
 
 _SAME_RATE = 0.04
 _FAR = 3.0
-_LONGEST_COPIED_GAP = 8
 
 
 @storable
@@ -31,6 +30,8 @@ class Clock(NamedTuple):
         A longer step is a break in the recording, and gives no evidence.
     imposed : bool
         Whether the classes came at different rates, and `period` is the one they share.
+    contrast : float
+        From 0 to 1, how much the classes' time steps differed.
     """
 
     tick: float
@@ -38,6 +39,7 @@ class Clock(NamedTuple):
     coarsest: float
     longest: float
     imposed: bool
+    contrast: float
 
     def on_beat(self, steps: Steps, past: Past) -> np.ndarray:
         """Which steps end on a point to keep."""
@@ -78,7 +80,10 @@ def fit_clock(steps: Steps, codes: np.ndarray) -> Clock:
     dt = np.maximum(steps.dt, period)
     tick, slow, rare = np.quantile(dt, [0.5, 0.75, 0.99]).tolist()
     coarsest = _FAR * max(slow, np.quantile(_path_rates(steps), 0.98))
-    return Clock(tick, period, coarsest, max(coarsest, min(2 * rare, 10 * slow)), imposed)
+    longest = max(coarsest, min(2 * rare, 10 * slow))
+    means = [np.minimum(own.dt, longest).mean() for own in by_class]
+    contrast = float(min(1, 5 * (max(means) / min(means) - 1)))
+    return Clock(tick, period, coarsest, longest, imposed, contrast)
 
 
 def _path_rates(steps: Steps) -> np.ndarray:
@@ -96,19 +101,23 @@ def _common_period(rates: np.ndarray) -> float:
     return float(periods[np.maximum(mismatch, _SAME_RATE).argmin()])
 
 
-def share_gaps(steps: Steps, codes: np.ndarray, tick: float, rng: np.random.Generator) -> Steps:
-    """Drop training points until every class has the gaps of the class that has most.
+def share_gaps(steps: Steps, codes: np.ndarray, longest: float, rng: np.random.Generator) -> Steps:
+    """Drop training points until every class has the time steps of the class with the longest.
 
     Then nothing that a gap does to a step can help to predict the labels.
     """
-    step_codes = codes[steps.path]
-    strides = np.clip(np.round(steps.dt / tick), 1, _LONGEST_COPIED_GAP).astype(np.int64)
-    mean = np.bincount(step_codes, strides) / np.bincount(step_codes)
+    classes, dt = codes[steps.path], np.minimum(steps.dt, longest)
+    counts, durations = np.bincount(classes), np.bincount(classes, dt)
+    mean = durations / counts
     if mean.max() < 1.02 * mean.min():
         return steps
-    share = (mean.max() / mean - 1) / (mean.max() - 1)
-    ends = np.cumsum(np.resize(strides[step_codes == mean.argmax()], len(strides))) - 1
-    keep = (rng.random(len(codes)) >= share[codes])[steps.path]
-    keep[ends[ends < len(keep)]] = True
-    keep[np.append(run_starts(steps.path)[1:], len(keep)) - 1] = True
-    return merge_steps(steps, keep, Past(steps.number))
+    # Lay that class's times over all paths, end to end, and find the points nearest to them.
+    times = np.cumsum(dt)
+    wanted = np.cumsum(np.resize(dt[classes == mean.argmax()], int(times[-1] / mean.max())))
+    nearest = np.zeros(len(dt), bool)
+    nearest[np.searchsorted((times[1:] + times[:-1]) / 2, wanted)] = True
+    nearest[np.append(run_starts(steps.path)[1:], len(dt)) - 1] = True
+    # Only as many paths are thinned as it takes to make the mean steps equal.
+    share = (counts - durations / mean.max()) / np.maximum(np.bincount(classes, ~nearest), 1)
+    spared = rng.random(len(codes)) >= share[codes]
+    return merge_steps(steps, nearest | spared[steps.path], Past(steps.number))

@@ -9,7 +9,7 @@ from sdeclass.classifiers.motion.past import Past, squares
 from sdeclass.paths import Steps
 from sdeclass.storage import storable
 
-_RARE = 1e-5
+_RARE, _SUSPECT = 1e-5, 3e-4
 _FEWEST_STRAYS = 5
 
 
@@ -62,6 +62,8 @@ def fit_jumps(steps: Steps, codes: np.ndarray, scale: np.ndarray) -> Jumps:
     begun = jumps._replace(limit=limit).strays(steps, past)
     returned = past.lag(begun) & (squares(dx + before) < squares(dx - before) / 4)
     if returned.sum() >= max(_FEWEST_STRAYS, 0.6 * begun.sum()) and usual > 0:
+        # A point dropped in error costs little, so once strays are known to occur the bar is low.
+        limit *= chdtri(d, _SUSPECT) / chdtri(d, _RARE)
         return jumps._replace(limit=limit, stray_share=float(begun.mean()))
     return jumps._replace(limit=max(2 * limit, 1.5 * sizes.max()) or np.inf)
 

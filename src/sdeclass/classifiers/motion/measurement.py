@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from sdeclass.classifiers.motion.past import Past, dots
+from sdeclass.classifiers.motion.symptoms import linear_shocks
 from sdeclass.paths import Steps
 
 _LOOK_BACK = 8
@@ -38,14 +39,14 @@ def _filtered(steps: Steps, blur: float, past: Past) -> tuple[Steps, np.ndarray]
 def fit_blur(steps: Steps, usable: np.ndarray, codes: np.ndarray, required: bool) -> float:
     """The most likely `blur`; zero if the evidence for it is slight, unless it is `required`."""
     tick = float(np.median(steps.dt))
-    shocks = _shocks(steps, usable, codes)
+    shocks = linear_shocks(steps, usable, codes)
     reversals = dots(shocks, Past(steps.number).lag(shocks))
     if not required and reversals.sum() >= -3 * np.linalg.norm(reversals):
         return 0.0
 
     def cost(blur: float) -> float:
         filtered, variance = _filtered(steps, blur, Past(steps.number))
-        spread = np.mean(_shocks(filtered, usable, codes)[:, usable] ** 2, axis=1)
+        spread = np.mean(linear_shocks(filtered, usable, codes)[:, usable] ** 2, axis=1)
         return (np.log(spread + 1e-300).sum() + len(spread) * np.log(variance[usable]).mean()) / 2
 
     best = minimize_scalar(
@@ -53,18 +54,3 @@ def fit_blur(steps: Steps, usable: np.ndarray, codes: np.ndarray, required: bool
     )
     gain = (cost(0.0) - best.fun) * usable.sum()
     return tick * float(np.exp(best.x)) if required or gain > np.log(usable.sum()) else 0.0
-
-
-def _shocks(steps: Steps, usable: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """The `(d, n)` steps per root time that a linear drift per class leaves, in standard units."""
-    root = np.sqrt(steps.dt)
-    x = steps.x.T - steps.x.mean(axis=0)[:, None]
-    design = np.vstack([root, x / (x.std(axis=1, keepdims=True) + 1e-300) * root]) * usable
-    shocks = steps.dx.T / root * usable
-    for k in np.unique(codes):
-        rows = np.flatnonzero(codes[steps.path] == k)
-        own = design[:, rows]
-        gram = own @ own.T
-        ridge = (1e-9 * gram[0, 0] + 1e-300) * np.eye(len(gram))
-        shocks[:, rows] -= np.linalg.solve(gram + ridge, own @ shocks[:, rows].T).T @ own
-    return shocks

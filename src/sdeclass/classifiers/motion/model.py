@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdeclass.classifiers.motion.ages import at_age
 from sdeclass.classifiers.motion.calibration import Calibration
 from sdeclass.classifiers.motion.correction import Correction
 from sdeclass.classifiers.motion.measurement import denoise
@@ -46,12 +47,11 @@ class MotionModel(NamedTuple):
         if len(motion.rows) == 0:
             return terms
         sources = [self.equation.log_density(self._denoised(motion.steps, memory), memory)]
+        if self.calibration:
+            sources[0] -= at_age(self.calibration.age_effects, motion.steps.number)
         if self.correction:
             sources.append(self.correction.terms(motion.steps, memory))
-        earned = np.stack(sources, axis=1)
-        if self.calibration:
-            earned = self.calibration.ageless(earned, motion.steps.number)
-        terms[motion.rows, :-1] = earned.reshape(len(earned), -1)
+        terms[motion.rows, :-1] = np.hstack(sources)
         terms[motion.rows, -1] = 1
         terms[motion.rows[~motion.usable]] = 0
         return terms

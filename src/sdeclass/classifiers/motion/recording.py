@@ -100,13 +100,14 @@ def fit_recording(
     steps = paths.steps()
     first = steps.take(slice(_SURVEYED_STEPS))
     recording = Recording(fit_clock(first, codes), None, absolute, 1)
-    steps = share_gaps(recording.thin(steps, {})[0], codes, recording.clock.tick, rng)
+    steps = recording.thin(steps, {})[0]
     if len(np.unique(codes[steps.path])) <= codes.max():
         raise InputError(
             "The classes were recorded at frame rates too far apart to compare: the paths of one "
             f"end within one step of another ({recording.clock.period:.3g}). Check that all times "
             "are in the same unit."
         )
+    steps = share_gaps(steps, codes, recording.clock.longest, rng)
     if robust:
         first = steps.take(slice(_SURVEYED_STEPS))
         jumps = fit_jumps(first, codes, step_scale(first, isotropic))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdeclass.classifiers.motion.ages import Stretches, sum_by
-from sdeclass.classifiers.motion.calibration import fit_calibration, uncalibrated
+from sdeclass.classifiers.motion.calibration import fit_calibration
 from sdeclass.classifiers.motion.correction import fit_correction
 from sdeclass.classifiers.motion.history import fit_history
 from sdeclass.classifiers.motion.jumps import step_scale
@@ -22,12 +22,13 @@ from sdeclass.classifiers.motion.plain import (
 from sdeclass.classifiers.motion.recording import Motion, Recording, fit_recording
 from sdeclass.classifiers.motion.rich import RichModel
 from sdeclass.classifiers.motion.rich_fit import fit_rich
-from sdeclass.classifiers.motion.symptoms import Symptoms, find_symptoms
+from sdeclass.classifiers.motion.symptoms import Symptoms, find_symptoms, plainly_remembers
 from sdeclass.classifiers.motion.training import Training, draw_training, position_misleads
 from sdeclass.classifiers.motion.views import fit_viewer
 from sdeclass.paths import Paths, Steps
 from sdeclass.threads import one_blas_thread
 
+_SCREENED_STEPS = 10_000
 _TESTED_STEPS = 40_000
 _TRIAL_STEPS = 100_000
 # Euler's scheme is exact enough over this share of the drift's time scale, and usable over that.
@@ -98,6 +99,10 @@ class _Search:
 
     def find_symptoms(self, paths: Paths, codes: np.ndarray) -> Symptoms:
         """Fit the plain model on trial, and test its residuals."""
+        first = slice(_SCREENED_STEPS)
+        screened = self.steps.take(first), self.motion.usable[first], self.codes
+        if self.choices.memory or (self.choices.memory is None and plainly_remembers(*screened)):
+            return Symptoms(drift_memory=True, noise_memory=True, not_normal=True)
         self.whole = paths.n_steps <= _TRIAL_STEPS
         self.trial = self._fit_plain(self._usable(None if self.whole else _TESTED_STEPS))
         tested = self._usable(_TESTED_STEPS)
@@ -161,7 +166,7 @@ class _Search:
             )
         else:
             equation, held_out = self._cross_fit_plain(fold[path])
-        sources = [sum_by(stretches.of_step, held_out, usable)]
+        sources = [sum_by(stretches.of_step, held_out * usable[:, None])]
 
         correction = None
         if choices.correction is not False:
@@ -174,12 +179,17 @@ class _Search:
             if signal or choices.correction:
                 correction = found
                 sources.append(held_out)
-        required = np.array([False, bool(choices.correction)])[: len(sources)]
-        calibration = fit_calibration(np.stack(sources, axis=1), stretches, codes, required)
+        calibration = fit_calibration(
+            np.stack(sources, axis=1),
+            stretches,
+            codes,
+            keep_all=bool(choices.correction),
+            suspicion=self.recording.clock.contrast,
+        )
         if correction and not (choices.correction or calibration.weights[1].any()):
             correction, calibration = None, calibration.of_likelihood()
         if choices.calibrate is False:
-            calibration = uncalibrated(calibration) if correction else None
+            calibration = calibration.untempered() if correction else None
         return MotionModel(self.recording, self.blur, equation, correction, calibration, by_group)
 
     def _cross_fit_plain(self, fold: np.ndarray) -> tuple[PlainModel, np.ndarray]:

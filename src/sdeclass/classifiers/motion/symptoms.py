@@ -3,11 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.special import chdtrc
 
-from sdeclass.classifiers.motion.past import Past, squares
+from sdeclass.classifiers.motion.past import Past, dots, squares
+from sdeclass.paths import Steps
 
 _SPANS = (1e-9, 3.0, 12.0, 60.0)
+_FEW_DIMENSIONS = 3
 
 
 class Symptoms(NamedTuple):
@@ -77,3 +80,51 @@ def spread_differences(scatter: np.ndarray, counts: np.ndarray) -> tuple[bool, f
     tests = (bartlett, n_classes - 1), (statistic, degrees)
     differ = any(_significant([test], counts.sum()) for test in tests)
     return differ, max(0.0, 1 - degrees / max(statistic, 1e-9)) if degrees else 0.0
+
+
+def linear_shocks(steps: Steps, usable: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The `(d, n)` steps per root time that a linear drift per class leaves."""
+    root = np.sqrt(steps.dt)
+    x = steps.x.T - steps.x.mean(axis=0)[:, None]
+    design = np.vstack([root, x / (x.std(axis=1, keepdims=True) + 1e-300) * root]) * usable
+    shocks = steps.dx.T / root * usable
+    for k in np.unique(codes):
+        rows = np.flatnonzero(codes[steps.path] == k)
+        own = design[:, rows]
+        gram = own @ own.T
+        ridge = (1e-9 * gram[0, 0] + 1e-300) * np.eye(len(gram))
+        shocks[:, rows] -= np.linalg.solve(gram + ridge, own @ shocks[:, rows].T).T @ own
+    return shocks
+
+
+def plainly_remembers(steps: Steps, usable: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether memory is so strong that no drift or σ needs to be tried in its place.
+
+    In a diffusion, a step resembles the one before it only because both start from much the same
+    state. So it resembles just as well a step that another path of its class takes from there.
+    """
+    if np.mean(~steps.dx.any(axis=1)) > 0.2:
+        return True  # A diffusion never rests.
+    shocks, classes = linear_shocks(steps, usable, codes), codes[steps.path]
+    shocks /= np.abs(shocks).mean(axis=1, keepdims=True) + 1e-300
+    size = np.sqrt(squares(shocks))
+    rank = size.argsort().argsort() / len(size)
+    rank -= (np.bincount(classes, rank) / np.maximum(np.bincount(classes), 1))[classes]
+    signals = [shocks / (size + 1e-300), rank[None] * 12**0.5]
+    later = np.flatnonzero((steps.number > 0) & usable)
+    if len(shocks) > _FEW_DIMENSIONS:
+        # Here no other path comes near, so only persistence beyond any usual drift's is sure.
+        return (
+            len(later) > 100 and dots(signals[0][:, later], signals[0][:, later - 1]).mean() > 0.3
+        )
+    odd = steps.path % 2 == 1
+    asked, others = later[odd[later]], np.flatnonzero(~odd & usable)
+    if min(len(asked), len(others)) < 100:
+        return False
+    places = np.column_stack([steps.x / (steps.x.std(axis=0) + 1e-300), 100 * classes])
+    near = others[KDTree(places[others], balanced_tree=False).query(places[asked])[1]]
+    for signal in signals:
+        in_time, in_space = (dots(signal[:, asked], signal[:, i]).mean() for i in (asked - 1, near))
+        if in_time - 1.5 * max(in_space, 0) > 0.05 + 4 / np.sqrt(len(asked)):
+            return True
+    return False

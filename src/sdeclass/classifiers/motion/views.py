@@ -69,7 +69,7 @@ class Viewer(NamedTuple):
         whole, whole_vectors = _whole_track(moves, lags[0], past)
         waves = self._waves(moves, ticks, past)
         sizes = np.vstack([*near, *far, *whole[:2]])
-        views = [View(sizes, 320, 2), View(np.vstack(whole), 128, 0.5), *waves]
+        views = [View(sizes, 320, 2), View(np.vstack(whole), 256, 2), *waves]
         if self.isotropic:
             return [*views, View(np.vstack(near), 160, 2)]
         state, speed = self.channels @ steps.x.T, near_vectors[0]
@@ -103,7 +103,7 @@ class Viewer(NamedTuple):
             power, travel, course = np.log(power + _FLOOR * d), _size(mean), _heading(mean)
             numbers += [size, turn, change - size, sizes[0] - size, power - size, _size(band)]
             numbers += [travel, travel - power, dots(heading, past.lag(course))]
-            vectors += [np.arcsinh(mean), np.arcsinh(band), means[4 + d :] - size]
+            vectors += [_tamed(mean), _tamed(band), means[4 + d :] - size]
             faster = means[4 : 4 + d]
         return numbers, vectors
 
@@ -121,7 +121,7 @@ class Viewer(NamedTuple):
                     [_size(np.diff(cascade, k, axis=0), 0.01) for k in range(_WAVE_ORDER)]
                 )
             else:
-                inputs = np.arcsinh(np.vstack(cascade) / 2)
+                inputs = _tamed(np.vstack(cascade) / 2)
             views.append(View(inputs, 64, 1.5 / len(spans), whiten=True))
         return views
 
@@ -142,6 +142,11 @@ def _size(v: np.ndarray, fineness: float = 1.0) -> np.ndarray:
     return np.log(squares(v) + _FLOOR * v.shape[-2] * fineness)
 
 
+def _tamed(v: np.ndarray) -> np.ndarray:
+    """Small values as they are, and large ones by their square root."""
+    return v / np.sqrt(1 + np.abs(v))
+
+
 def _each_size(v: np.ndarray) -> np.ndarray:
     return np.log(v * v + _FLOOR)
 
@@ -159,7 +164,7 @@ def _last_steps(lags: list[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarr
     numbers = [size, turn, change, last, dots(u, u2), change - size, size - last, sideways]
     numbers += [_size(v - 2 * v1 + v2), _size(v + v1)]
     each = _each_size(v)
-    return numbers, [np.arcsinh(v), u, np.arcsinh(v - v1), each, each - size, u * u1, u * u2]
+    return numbers, [_tamed(v), u, _tamed(v - v1), each, each - size, u * u1, u * u2]
 
 
 def _whole_track(
@@ -175,7 +180,7 @@ def _whole_track(
     numbers = [np.log(reach), dots(course, _heading(away)), dots(course, first), size, peak]
     numbers += [size - peak, totals[0] / age, np.log(totals[2] / age), np.log(totals[5]) / 4]
     numbers += [travelled, np.log(reach) - 2 * travelled, spread]
-    return numbers, [away, np.arcsinh(away / 3)]
+    return numbers, [away, _tamed(away / 3)]
 
 
 def fit_viewer(
