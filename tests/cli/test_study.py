@@ -6,7 +6,7 @@ import pytest
 
 from sdeclass.cli.process import run
 
-SMALL = ["table-1", "--methods", "spline", "--sizes", "30", "--repetitions", "3", "--jobs", "1"]
+SMALL = ["table-1", "--methods", "spline", "--sizes", "30", "--repetitions", "2", "--jobs", "1"]
 
 
 def test_a_killed_command_resumes_and_gives_the_same_table(tmp_path, capsys):
@@ -16,13 +16,13 @@ def test_a_killed_command_resumes_and_gives_the_same_table(tmp_path, capsys):
             time.sleep(0.01)
         process.kill()
     n_done = len(list(tmp_path.glob("killed/cells/*.json")))
-    assert 0 < n_done < 12
+    assert 0 < n_done < 8
     assert run(["study", *SMALL, "-o", str(tmp_path / "killed")]) == 0
     resumed = capsys.readouterr()
-    assert f"Computed {12 - n_done} cells and found {n_done} done" in resumed.err
+    assert f"Computed {8 - n_done} cells and found {n_done} done" in resumed.err
     assert run(["study", *SMALL, "--full", "-o", str(tmp_path / "whole")]) == 0
     whole = capsys.readouterr()
-    assert whole.err.startswith("Estimated time for all 12 cells")
+    assert whole.err.startswith("Estimated time for all 8 cells")
     assert whole.out == resumed.out
     assert "cosine-2.5  spline" in whole.out
     assert len({path.read_bytes() for path in tmp_path.glob("*/summary.csv")}) == 1

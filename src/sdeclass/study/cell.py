@@ -9,8 +9,9 @@ import numpy as np
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
+from sdeclass.classifiers.base import PathClassifier
 from sdeclass.errors import Note
-from sdeclass.paths import Paths
+from sdeclass.paths import Paths, Steps
 from sdeclass.problems import Problem
 from sdeclass.problems.problem import input_for
 
@@ -120,7 +121,8 @@ def thin(paths: Paths, stride: int) -> Paths:
 def drift_errors(model: Any, truth: Any, test: Paths) -> Record:
     """The error of each drift k along all paths (15), and along those of each class j (16)."""
     steps = test.steps(at_most=_STATES)
-    errors = np.sum((model.predict_drift(steps.x) - truth.predict_drift(steps.x)) ** 2, axis=2)
+    estimate = model.predict_drift(_states(model, test, steps))
+    errors = np.sum((estimate - truth.predict_drift(steps.x)) ** 2, axis=2)
     labels = np.asarray(test.labels)[steps.path]
     by_class = [errors[labels == label].mean(axis=0).tolist() for label in truth.classes_]
     return {"drift_errors": errors.mean(axis=0).tolist(), "class_drift_errors": by_class}
@@ -129,12 +131,15 @@ def drift_errors(model: Any, truth: Any, test: Paths) -> Record:
 def diffusion_error(model: Any, truth: Any, test: Paths) -> Record:
     """Equation (57). Data fix σ only up to a rotation, so symmetric roots are compared."""
     d = test.n_dims
-    x = test.steps(at_most=max(_STATES // d**2, 100)).x
-    estimate, true = (
-        _root(m.predict_diffusion(x).reshape(len(x), -1, d, d)) for m in (model, truth)
-    )
-    gaps = np.linalg.eigvalsh(estimate - true)
+    steps = test.steps(at_most=max(_STATES // d**2, 100))
+    estimate = model.predict_diffusion(_states(model, test, steps)).reshape(len(steps.x), -1, d, d)
+    gaps = np.linalg.eigvalsh(_root(estimate) - _root(truth.predict_diffusion(steps.x))[:, None])
     return {"diffusion_error": float(np.mean(np.max(gaps**2, axis=-1)))}
+
+
+def _states(model: Any, paths: Paths, steps: Steps) -> np.ndarray:
+    """Where steps start, as the model counts: some measure from the beginning of the path."""
+    return model._step_states(paths, steps) if isinstance(model, PathClassifier) else steps.x
 
 
 def _root(covariances: np.ndarray) -> np.ndarray:
