@@ -69,7 +69,7 @@ def test_a_fitted_model_is_tested_as_it_is(paths):
         one_class.accuracy.value == one_class.balanced_accuracy.value == result.correct[30:].mean()
     )
     json.dumps(evaluate(paths[:1], ["1"], model=model).to_dict(), allow_nan=False)
-    with pytest.raises(InputError, match="'down' is not one of the model's classes"):
+    with pytest.raises(InputError, match="no class 'down'"):
         evaluate(paths, model=model)
 
 

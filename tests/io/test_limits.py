@@ -69,6 +69,8 @@ def test_too_many_dimensions(read, tmp_path):
         read("id,t," + ",".join(f"x{i}" for i in range(n)) + "\n1,0" + ",0" * n)
     with pytest.raises(InputError, match=f"{n} coordinates"):
         read("@data\n" + ":".join(["1,2"] * n))
+    with pytest.raises(InputError, match="20,001 columns"):
+        read("id" + ",x" * 20_000)
     np.savez(tmp_path / "a.npz", X=np.zeros((2, 3, n)))
     with pytest.raises(InputError, match=f"{n} coordinates"):
         read_paths(tmp_path / "a.npz")

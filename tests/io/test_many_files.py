@@ -30,6 +30,11 @@ def test_folders_label_and_files_group(write, tmp_path):
     assert read_paths(tmp_path, group="none").groups is None
 
 
+def test_the_same_tracks_in_two_files_are_pointed_out(write):
+    with pytest.warns(Note, match="seem to hold the same tracks"):
+        read_paths([write(TWO), write(TWO.replace(",", "\t"), "copy.tsv")])
+
+
 def test_a_damaged_file_in_a_folder_is_not_passed_over(write, tmp_path):
     write(TWO, "a.csv")
     write(TWO.replace("6,7", "6,seven"), "b.csv")

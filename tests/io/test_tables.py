@@ -133,6 +133,7 @@ def test_without_times_a_missing_position_is_a_gap(read):
         ("id,t,x\n1,2024-01-01,0\n1,2024-02-30,1\n", "line 3: '2024-02-30'.* is not a time"),
         ("id,t,lon,lat\n1,0,40,110\n", "lat = 110"),
         ("1,0,0.5,0.5\n1,1,0.7,0.1\n", "Add a header"),
+        ("id,t,x\n1,,0\n", "1 row with a missing time"),
         (HEADER, "no rows of data"),
         ("", "it is empty"),
     ],

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from sdeclass.cli.methods import MethodOptions
-from sdeclass.cli.options import Files, Json, ModelOption, ReadingOptions, show
+from sdeclass.cli.options import Files, Json, ModelOption, ReadingOptions, output_option, show
 
 if TYPE_CHECKING:
     from sdeclass.evaluation import Evaluation
@@ -23,7 +23,7 @@ def evaluate(
     as_json: Json = False,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="FILE", help="Write the held-out predictions here."),
+        output_option("Write the held-out predictions here."),
     ] = None,
 ) -> None:
     """Measure how well held-out tracks are classified."""

@@ -3,18 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from sdeclass.cli.methods import MethodOptions
-from sdeclass.cli.options import Files, ReadingOptions
+from sdeclass.cli.options import Files, ReadingOptions, output_option
 from sdeclass.cli.process import say
 
 
 def fit(
     files: Files,
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")
-    ],
+    output: Annotated[Path, output_option("The model file to write.", "MODEL")],
     fitting: MethodOptions,
     reading: ReadingOptions,
 ) -> None:

@@ -22,6 +22,11 @@ Seed = Annotated[
 ]
 
 
+def output_option(help: str, metavar: str = "FILE") -> Any:
+    """The flag `-o`."""
+    return Option("--output", "-o", metavar=metavar, help=help)
+
+
 def _text(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=help)
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from sdeclass.cli.options import Files, ReadingOptions
+from sdeclass.cli.options import Files, ReadingOptions, output_option
 
 
 def predict(
@@ -14,12 +14,7 @@ def predict(
     reading: ReadingOptions,
     output: Annotated[
         Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="CSV, TSV, xlsx or Parquet. By default, CSV on standard output.",
-        ),
+        output_option("CSV, TSV, xlsx or Parquet. By default, CSV on standard output."),
     ] = None,
 ) -> None:
     """Write each track's most probable class, and its probabilities."""

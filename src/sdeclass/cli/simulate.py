@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from sdeclass.cli.options import Seed
+from sdeclass.cli.options import Seed, output_option
 
 
 def simulate(
@@ -22,12 +22,7 @@ def simulate(
     ] = 100,
     output: Annotated[
         Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="CSV, TSV, xlsx, Parquet or npz. By default, CSV on standard output.",
-        ),
+        output_option("CSV, TSV, xlsx, Parquet or npz. By default, CSV on standard output."),
     ] = None,
     seed: Seed = 0,
 ) -> None:

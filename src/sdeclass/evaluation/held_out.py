@@ -7,6 +7,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from sdeclass.classifiers.base import PathClassifier
+from sdeclass.classifiers.explain.naming import class_number
 from sdeclass.classifiers.scoring import training_labels
 from sdeclass.errors import InputError, note
 from sdeclass.evaluation.result import Evaluation
@@ -94,7 +95,7 @@ def _test(model: Any, paths: Paths, y: Any, splitter: PathKFold) -> Evaluation:
     if y is None:
         raise InputError("The paths carry no labels to test the model against. Pass y.")
     labels, codes = encode_labels(y, paths.ids)
-    known = _class_numbers(labels, model.classes_)
+    known = np.array([class_number(model.classes_, label) for label in labels])
     truth, counts = known[codes], np.bincount(codes)
     if isinstance(model, PathClassifier) and model._was_trained_on(paths):
         note(
@@ -110,21 +111,3 @@ def _test(model: Any, paths: Paths, y: Any, splitter: PathKFold) -> Evaluation:
     return Evaluation(
         paths, model.classes_, truth, probabilities, [model], held_out, False, shortcuts
     )
-
-
-def _class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Where each label is among the model's classes. The text "1" of a file is the class 1."""
-    numbers = {
-        str(name).removesuffix(".0"): k
-        for k, name in enumerate(classes)
-        if not isinstance(name, str)
-    }
-    numbers |= {str(name): k for k, name in enumerate(classes)}
-    numbers |= {name: k for k, name in enumerate(classes)}
-    found = [numbers.get(label, numbers.get(str(label))) for label in labels]
-    if None in found:
-        raise InputError(
-            f"The label {labels.tolist()[found.index(None)]!r} is not one of the model's classes, "
-            f"{classes.tolist()}. Correct the labels, or leave those paths out."
-        )
-    return np.array(found)

@@ -66,11 +66,11 @@ def _label_choice(names: Sequence[str], options: Options) -> str | None:
 
 
 def _time_choice(names: Sequence[str], options: Options) -> Choice:
-    """Frame numbers go before times if the user or the model says what to make of them."""
+    """Frame numbers go before times if the user gives the time between frames."""
     layout = options.layout
     if layout and (remembered := _present(layout.origin.time, names)):
         return remembered
-    if options.dt is None and not (layout and layout.counts_frames):
+    if options.dt is None:
         return None
     return [name for name in names if is_frame(name)][:1] or None
 

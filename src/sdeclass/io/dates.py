@@ -25,6 +25,8 @@ def parse_times(
     dates themselves, or from `day_first`.
     """
     text = cells.str.strip_chars().set(is_missing(cells), None)
+    if text.count() == 0:
+        return text.cast(pl.Float64)
     # Each distinct text is read once: many tracks share their times.
     first = text.arg_unique()
     first = first.filter(text.gather(first).is_not_null())

@@ -1,6 +1,7 @@
 """Labels and groups that come from outside a file: its folder, its name, or a second table."""
 
 import os
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -141,7 +142,7 @@ def _with_labels(
 
 def _folder(file: Path) -> str:
     # A link counts where it lies, not where it points.
-    return clean(pl.Series([Path(os.path.abspath(file)).parent.name or "/"]))[0]  # noqa: PTH100
+    return unicodedata.normalize("NFC", Path(os.path.abspath(file)).parent.name)  # noqa: PTH100
 
 
 def _constant(paths: Paths, value: object) -> np.ndarray:

@@ -11,7 +11,8 @@ MAX_CLASSES = 200
 MAX_EXPANDED_BYTES = 8 * 2**30
 # Tables of measurements shrink less than 30-fold; files made to exhaust memory, 1,000-fold.
 MAX_EXPANSION = 100
-ALWAYS_ALLOWED_BYTES = 128 * 2**20
+ALWAYS_ALLOWED_BYTES = 64 * 2**20
+MAX_COLUMNS = 16_384
 MAX_SHEET_CELLS = 50_000_000
 
 CHUNK_BYTES = 2**20
@@ -23,6 +24,15 @@ def check_dimensions(n_dims: int) -> None:
         raise InputError(
             f"it has {n_dims:,} coordinates, and the limit is {MAX_DIMENSIONS}. A table needs one "
             "row per observation, not one per track; to read some coordinates only, use --columns."
+        )
+
+
+def check_columns(n_columns: int) -> None:
+    """Refuse a table with more columns than `MAX_COLUMNS`, before their names are looked at."""
+    if n_columns > MAX_COLUMNS:
+        raise InputError(
+            f"it has {n_columns:,} columns. The limit is {MAX_COLUMNS:,}, of which "
+            f"{MAX_DIMENSIONS} may be coordinates. A table needs one row per observation."
         )
 
 

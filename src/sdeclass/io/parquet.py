@@ -6,16 +6,17 @@ from io import BytesIO
 
 import polars as pl
 
-from sdeclass.io.limits import check_expanded_size
+from sdeclass.io.limits import check_columns, check_expanded_size
 from sdeclass.io.table import SAMPLE_ROWS, Table
 
 
 def read_parquet(data: bytes) -> Table:
     """Read a Parquet file, unless it declares far more values than a file of its size holds."""
     table = pl.scan_parquet(BytesIO(data))
+    check_columns(n_columns := len(table.collect_schema()))
     n_rows = table.select(pl.len()).collect().item()
     # Ids, times and labels compress to almost nothing, so a row counts as a few values only.
-    check_expanded_size(8 * n_rows * min(len(table.collect_schema()), 4), len(data))
+    check_expanded_size(8 * n_rows * min(n_columns, 4), len(data))
     sample = table.head(SAMPLE_ROWS).collect()
     return Table(
         "Parquet", sample, partial(_load, table, sample.columns), lambda row: f"row {row + 1}"

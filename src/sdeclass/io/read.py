@@ -135,6 +135,7 @@ def _sources(source: File | Iterable[File], options: Options) -> Iterator[Source
 
 def _combine(sources: list[Source], options: Options) -> Reading:
     _note_omissions(sources)
+    _note_copies(sources)
     parts, layout = with_labels(sources, options), options.layout
     if not options.columns and not (layout and all(p.n_dims == layout.n_dims for p in parts)):
         parts = without_flat_z(parts)
@@ -161,6 +162,19 @@ def _note_omissions(sources: Sequence[Source]) -> None:
         note(
             f"Not used as coordinates: {listed(unused)}. To choose the coordinates, give --columns."
         )
+
+
+def _note_copies(sources: Sequence[Source]) -> None:
+    """A session file beside its export would put the same tracks in training and test."""
+    first: dict[tuple[object, ...], Source] = {}
+    for source in sources if len(sources) > 1 else ():
+        x = source.paths.points[:, 0]
+        twin = first.setdefault((len(x), f"{x.mean():.6g}", f"{x.std():.6g}"), source)
+        if twin is not source:
+            note(
+                f"{twin.file} and {source.file} seem to hold the same tracks. If so, leave one out."
+            )
+            return
 
 
 def _for_model(paths: Paths, layout: Layout, options: Options) -> Paths:

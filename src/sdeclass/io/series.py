@@ -24,18 +24,18 @@ def is_ts(data: bytes) -> bool:
 
 def is_ucr(data: bytes, name: str) -> bool:
     """Whether the text has no header, but lines of a label and a series."""
-    line = _lines(head_of(data))["text"].first()
-    separator, is_named_so = _separator(str(line)), re.search(r"(?i)_(train|test)\b[^/\\]*$", name)
-    values = pl.Series(str(line).replace('"', "").split(separator)[1:], dtype=pl.String)
-    long_enough = (
-        len(values) > 1 if is_named_so else separator == "\t" and len(values) >= _FEWEST_UCR_VALUES
-    )
-    words = [cell for cell in values.filter(~is_missing(values)) if not looks_numeric(cell)]
-    return (
-        long_enough
-        and 4 * len(words) < len(values)
-        and not any(map(is_reserved, [str(line).split(separator)[0], *words]))
-    )
+    found = re.search(r"(?m)^[^#%\r\n].*", head_of(data))
+    line = found[0].replace('"', "") if found else ""
+    label, *values = line.split(separator := _separator(line))
+    is_named_so = re.search(r"(?i)_(train|test)\b[^/\\]*$", name)
+    if len(values) < 2 or not (
+        is_named_so or (separator == "\t" and len(values) >= _FEWEST_UCR_VALUES)
+    ):
+        return False
+    cells = pl.Series(values)
+    words = [cell for cell in cells.filter(~is_missing(cells)) if not looks_numeric(cell)]
+    is_series = any(map(looks_numeric, values)) and 4 * len(words) < len(values)
+    return is_series and not any(map(is_reserved, [label, *words]))
 
 
 def read_ucr(data: bytes) -> Table:

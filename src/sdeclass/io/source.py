@@ -78,6 +78,7 @@ def _from_arrays(file: Path, data: bytes, options: Options) -> Source:
 def _from_table(file: Path, table: Table, options: Options) -> Source:
     numeric, tracker = numeric_columns(table.sample), recognise(table.sample.columns)
     roles = choose_columns(table, numeric, tracker, options)
+    check_dimensions(len(roles.columns))
     spare = measurements([name for name in table.sample.columns if name not in roles.used], numeric)
     _check_roles(table, roles, spare, options)
     special = (tracker.visible_column, tracker.unit_column)
@@ -157,7 +158,6 @@ def _unused(table: Table, spare: list[str], tracker: Tracker, options: Options) 
 
 
 def _check_roles(table: Table, roles: Roles, spare: list[str], options: Options) -> None:
-    check_dimensions(len(roles.columns))
     if not roles.id and options.id != NONE:
         check_one_track(table, roles)
     if not roles.time and spare and options.time is None and options.dt is None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from sdeclass.io.limits import check_columns
 from sdeclass.paths.names import distinct_names, is_axis, is_reserved, key
 from sdeclass.paths.units import known_unit, unit_symbol
 
@@ -76,6 +77,7 @@ def find_header(rows: list[list[str]], named: Collection[str], captions: bool = 
 
     With `captions`, rows without any number that follow it are further names or units.
     """
+    check_columns(max(map(len, rows), default=0))
     keys = {key(name) for name in named}
     scores = [_score(row, keys) for row in rows]
     if not any(scores):

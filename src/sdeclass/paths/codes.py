@@ -55,8 +55,15 @@ def _encode_any(column: pl.Series, sort: bool, is_id: bool) -> tuple[np.ndarray,
 
 def _encode_counters(column: pl.Series) -> tuple[np.ndarray, pl.Series] | None:
     """The usual ids, whole numbers that lie close together, need no hashing and no sorting."""
-    numbers = column.cast(pl.Int64, strict=False) if column.dtype == pl.String else None
-    if numbers is None or numbers.is_empty() or numbers.has_nulls():
+    if column.dtype != pl.String or column.head(1).cast(pl.Int64, strict=False).count() == 0:
+        return None
+    query = (
+        column.to_frame()
+        .lazy()
+        .select(number=pl.first().cast(pl.Int64, strict=False), width=pl.first().str.len_bytes())
+    )
+    numbers, widths = query.collect()
+    if numbers.has_nulls():
         return None
     counters = numbers.to_numpy()
     least, most = int(counters.min()), int(counters.max())
@@ -67,10 +74,7 @@ def _encode_counters(column: pl.Series) -> tuple[np.ndarray, pl.Series] | None:
     present = np.flatnonzero(counts)
     values = pl.Series(present + least).cast(pl.String)
     # 007 and +7 are other ids than 7, and show by being longer.
-    if (
-        column.str.len_bytes().cast(pl.Int64).sum()
-        != values.str.len_bytes().to_numpy() @ counts[present]
-    ):
+    if widths.to_numpy().sum() != values.str.len_bytes().to_numpy() @ counts[present]:
         return None
     return (np.cumsum(counts > 0, dtype=np.int32) - 1)[offsets], values
 

@@ -1,8 +1,10 @@
 """Which columns of a long table hold the id, the time, the coordinates, the label and the group."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from sdeclass.errors import InputError
 from sdeclass.paths import names as usual
@@ -28,7 +30,7 @@ class Roles:
     label: str | None
     group: str | None
 
-    @property
+    @cached_property
     def used(self) -> list[str]:
         """Every column that has a role, once."""
         named = [*self.id, *self.time, *self.columns, self.label, self.group]
@@ -58,13 +60,14 @@ def find_roles(
         ("group", usual.GROUPS),
     ):
         if choices[role] is None:
-            shared = _may_share(role, found)
-            free = [name for name in names if name in shared or name not in _taken(found)]
+            taken = _taken(found) - set(_may_share(role, found))
+            free = [name for name in names if name not in taken]
             found[role] = best_column(free, ranks, role)
     if time is None:
         found["time"] = _with_date(found["time"], names, numeric)
     if columns is None:
-        spare = [name for name in names if name not in _taken(found)]
+        taken = _taken(found)
+        spare = [name for name in names if name not in taken]
         found["columns"] = _coordinates(spare, numeric, found, names, timed=time is not None)
     _check_distinct(found)
     label, group = (found[role][0] if found[role] else None for role in ("label", "group"))
@@ -200,7 +203,7 @@ def _check_distinct(found: dict[str, tuple[str, ...]]) -> None:
         )
     if not found["columns"]:
         raise InputError(f"{option('columns')} must name at least one coordinate.")
-    others = [*found["id"], *found["time"], *found["label"], *found["group"]]
+    uses = Counter(name for names in found.values() for name in names)
     for name in found["columns"] + found["time"]:
-        if [*others, *found["columns"]].count(name) > 1:
+        if uses[name] > 1:
             raise InputError(f"{name!r} is given two roles. Name another column for one of them.")

@@ -51,7 +51,7 @@ def unit_symbol(text: str | None) -> str | None:
     """The symbol of a known unit; any other unit as it is written; None for no unit."""
     if text is None or not re.search(r"[^\s-]", text):
         return None
-    return known_unit(text) or text.strip()
+    return known_unit(text) or unicodedata.normalize("NFC", text.strip())
 
 
 def unit_factor(source: str | None, target: str | None) -> float | None:
