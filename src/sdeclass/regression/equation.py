@@ -10,7 +10,7 @@ from sdeclass.paths import Paths, Steps
 from sdeclass.regression.field import Design, Field, choose_design, fit_field
 from sdeclass.regression.noise import NoiseField, fit_noise
 from sdeclass.regression.pursuit import Pursuit
-from sdeclass.regression.sample import Sample
+from sdeclass.regression.sample import RUN, Sample, overdispersion
 from sdeclass.regression.trend import detrend, remainder
 from sdeclass.storage import storable
 from sdeclass.threads import one_blas_thread
@@ -112,14 +112,14 @@ def fit_equation(paths: Paths, codes: np.ndarray) -> Equation:
         for chunk in paths.step_chunks(2**19 // paths.n_dims):
             yield _velocities(_by_class(chunk, codes), codes, frame).condensed()
 
-    few = _by_class(paths.steps(_NOISE_STEPS, run=8), codes)
+    few = _by_class(paths.steps(_NOISE_STEPS, run=RUN), codes)
     raw, root = _velocities(few, codes, frame), np.sqrt(few.dt)[:, None]
     # Noise below a thousandth of the motion cannot be told from a misfit of the drift.
     least = 1e-3 * _nonzero(_root_mean_square(few.dx / root))
     shocks = detrend(raw, by_class=True) * root
     noise = fit_noise(raw.x, shocks, least)
     for _ in range(_MOST_PASSES):
-        weighting = _Weighting(frame, noise, _overdispersion(few, shocks / noise.scale(raw.x)))
+        weighting = _Weighting(frame, noise, overdispersion(shocks / noise.scale(raw.x)))
         design = _design(weighting.apply(chosen), push=weighting.mixing.T / frame.spread)
         field = fit_field(design, (weighting.apply(part, design.channels) for part in everything()))
         equation = Equation(frame, field, weighting.mixing, noise)
@@ -163,7 +163,7 @@ def _nonzero(scales: np.ndarray) -> np.ndarray:
 def _design(sample: Sample, push: np.ndarray) -> Design:
     d = sample.x.shape[1]
     views = Pursuit(sample._replace(y=remainder(sample)), push).run() if d > 1 else []
-    # The narrowest bumps can be told from noise only with much data.
+    # The narrowest bumps can be told from noise only with thousands of paths.
     return choose_design(sample, views, n_widths=3 if sample.weight.sum() < 3000 else 4)
 
 
@@ -175,13 +175,3 @@ def _shocks(equation: Equation, steps: Steps, classes: np.ndarray) -> np.ndarray
         drift = equation.drift(steps.x[rows])
         moves[rows] -= drift[np.arange(len(drift)), classes[rows]] * steps.dt[rows, None]
     return moves / np.sqrt(steps.dt)[:, None]
-
-
-def _overdispersion(steps: Steps, z: np.ndarray) -> float:
-    """How many steps are worth one independent step, when successive residuals are correlated."""
-    follows = (np.diff(steps.path) == 0) & (np.diff(steps.number) == 1)
-    if not follows.any():
-        return 1.0
-    products = np.einsum("nd,nd->n", z[1:], z[:-1])[follows]
-    correlation = np.clip(products.mean() / (np.vdot(z, z) / len(z) + 1e-300), 0, 0.95)
-    return float((1 + correlation) / (1 - correlation))

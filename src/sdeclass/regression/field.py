@@ -105,7 +105,7 @@ def choose_design(sample: Sample, views: list[View], n_widths: int) -> Design:
         if twins:
             uses[twins[0]] |= users
         elif users.any():
-            widths = min(view.n_widths, n_widths)
+            widths = n_widths if view.is_sharp else 2 if view.inputs.shape[1] == 1 else 1
             terms.append(curved_term(sample, view.inputs, lowest=1, n_widths=widths))
             uses.append(users)
     return Design(terms, channels, np.column_stack(uses))
@@ -130,25 +130,44 @@ def _channels(outputs: list[np.ndarray], q: int) -> np.ndarray:
 def normal_equations(design: Design, samples: Iterable[Sample]) -> list[Normal]:
     """Each channel's sums over samples, whose weights may be `(n, q)`: one column per channel."""
     teams = design.teams()
-    grams: dict[int, np.ndarray] = {}
-    moments: dict[int, np.ndarray] = {}
+    normals: list[Normal] = []
     for sample in samples:
-        for k, rows in sample.blocks(2048):
+        normals = normals or [
+            _no_data(design, c, sample.n_classes) for c in range(len(design.uses))
+        ]
+        for k, rows in sample.blocks(1024):
             units, targets = design.units(sample.x[rows]), sample.y[rows] @ design.channels
-            roots = np.sqrt(sample.weight[rows]).reshape(len(targets), -1)
             for terms, channels in teams:
                 stacked = np.vstack([units[t] for t in terms])
-                for batch in channels[:, None] if roots.shape[1] > 1 else [channels]:
-                    root = roots[:, batch[0] if roots.shape[1] > 1 else 0]
-                    scaled = stacked * root
-                    gram, moment = scaled @ scaled.T, scaled @ (targets[:, batch] * root[:, None])
-                    for c, column in zip(batch, moment.T, strict=True):
-                        if c not in grams:
-                            grams[c] = np.zeros((sample.n_classes, *gram.shape))
-                            moments[c] = np.zeros((sample.n_classes, len(gram)))
-                        grams[c][k] += gram
-                        moments[c][k] += column
-    return [Normal(grams[c], moments[c], _groups(design, c)) for c in range(len(design.uses))]
+                weight = (
+                    sample.weight[rows]
+                    if sample.weight.ndim == 1
+                    else sample.weight[rows, channels]
+                )
+                for c, (gram, moment) in zip(
+                    channels, _sums(stacked, targets[:, channels], weight), strict=True
+                ):
+                    normals[c].gram[k] += gram
+                    normals[c].moment[k] += moment
+    return normals
+
+
+def _sums(
+    units: np.ndarray, targets: np.ndarray, weight: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The Gram and moment matrices of each target; those that share weights share the work."""
+    if weight.ndim == 2:
+        return [_sums(units, y[:, None], w)[0] for y, w in zip(targets.T, weight.T, strict=True)]
+    root = np.sqrt(weight)
+    scaled = units * root
+    gram = scaled @ scaled.T
+    return [(gram, moment) for moment in (targets.T * root) @ scaled.T]
+
+
+def _no_data(design: Design, channel: int, n_classes: int) -> Normal:
+    groups = _groups(design, channel)
+    shape = n_classes, len(groups)
+    return Normal(np.zeros((*shape, len(groups))), np.zeros(shape), groups)
 
 
 def _groups(design: Design, channel: int) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from sdeclass.likelihood import Noise
 from sdeclass.regression.field import FEW_DIMS, Design, Field, choose_design, fit_field
 from sdeclass.regression.pursuit import Pursuit
-from sdeclass.regression.sample import Sample
+from sdeclass.regression.sample import Sample, overdispersion
 from sdeclass.regression.trend import remainder
 from sdeclass.storage import storable
 
@@ -130,7 +130,8 @@ def _fit_correlation(x: np.ndarray, z: np.ndarray) -> BoundedField | None:
 
 
 def _plain_sample(x: np.ndarray, y: np.ndarray, errors: np.ndarray | None = None) -> Sample:
-    variance = (y if errors is None else errors).var(axis=0).mean() + 1e-6
+    errors = y if errors is None else errors
+    variance = errors.var(axis=0).mean() * overdispersion(errors) + 1e-6
     return Sample(x, y, np.full(len(x), 1 / variance), np.zeros(len(x), np.intp), 1)
 
 

@@ -15,6 +15,10 @@ _GRID = np.arange(_BINS) * _STEP + _STEP / 2 - _REACH
 _WAVES = np.column_stack(
     [np.ones(_BINS), _GRID, np.cos(np.pi * np.outer(expit(1.2 * _GRID), np.arange(2, 22)))]
 )
+# A line and waves slow enough for the two widest sizes of bumps to follow.
+_SMOOTH = np.column_stack(
+    [_GRID, np.cos(np.outer(_GRID + _REACH, np.arange(10)) * np.pi / (2 * _REACH))]
+)
 
 
 class Profile(NamedTuple):
@@ -22,11 +26,6 @@ class Profile(NamedTuple):
 
     gain: np.ndarray
     weights: np.ndarray
-
-    @property
-    def n_widths(self) -> int:
-        """How many widths of bumps it takes to follow the fastest wave that was needed."""
-        return 4 if self.weights[:, 9:].any() else 2 if self.weights[:, 6:].any() else 1
 
 
 def gain(chi2: np.ndarray, dof: np.ndarray | float) -> np.ndarray:
@@ -72,6 +71,19 @@ def ridge_curves(weights: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np
     slopes = np.gradient(curves, _STEP, axis=1)
     slopes[:, [0, -1]] = 0
     return curves.astype(np.float32).take(cells), slopes.astype(np.float32).take(cells)
+
+
+def is_sharp(sample: Sample, cells: np.ndarray, fitted: np.ndarray) -> bool:
+    """Whether fitted curves have fine detail that is worth three standard errors."""
+    mass, sums = (
+        np.bincount(cells, w, sample.n_classes * _BINS).reshape(-1, _BINS)
+        for w in (sample.weight, sample.weight * fitted)
+    )
+    detail = 0.0
+    for root, curve in zip(np.sqrt(mass), sums / (mass + 1e-30), strict=True):
+        basis = _SMOOTH * root[:, None]
+        detail += np.sum((curve * root - basis @ np.linalg.lstsq(basis, curve * root)[0]) ** 2)
+    return detail > 9
 
 
 def whitening(gram: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ def traced_directions(sample: Sample, sphere: np.ndarray) -> np.ndarray:
     `sphere` maps states to uncorrelated ones. The quadratic trace reveals even functions.
     """
     (n, d), q = sample.x.shape, sample.y.shape[1]
-    z = sample.x @ sphere.astype(sample.x.dtype)
+    z = _sphered(sample, sphere)
     linear = _moments(sample, z, None)
     rows = linear.swapaxes(1, 2).reshape(-1, d)
     found = [
@@ -41,7 +41,7 @@ def traced_directions(sample: Sample, sphere: np.ndarray) -> np.ndarray:
 
 def gradient_directions(sample: Sample, sphere: np.ndarray) -> np.ndarray:
     """Directions along which the targets have the symmetric linear trace of a potential."""
-    linear = _moments(sample, sample.x @ sphere.astype(sample.x.dtype), None)
+    linear = _moments(sample, _sphered(sample, sphere), None)
     return np.vstack([_leading(part + part.T, 2) for part in _strongest(linear)]) @ sphere.T
 
 
@@ -65,6 +65,10 @@ def coupled_pairs(sample: Sample, most: int) -> list[tuple[int, int, int]]:
     best = np.argsort(-score.ravel())[:most]
     best = best[score.ravel()[best] > np.log(score.size) / 2 + 1]
     return [(int(o), int(i), int(j)) for o, i, j in triples[best]]
+
+
+def _sphered(sample: Sample, sphere: np.ndarray) -> np.ndarray:
+    return (sphere.T.astype(sample.x.dtype) @ sample.x.T).T
 
 
 def _moments(sample: Sample, left: np.ndarray, right: np.ndarray | None) -> np.ndarray:

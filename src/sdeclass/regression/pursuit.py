@@ -9,6 +9,7 @@ import numpy as np
 from sdeclass.regression.profile import (
     cells_of,
     fit_profile,
+    is_sharp,
     ridge_curves,
     ridge_sums,
     sparse_direction,
@@ -39,7 +40,7 @@ class View(NamedTuple):
     gain: float
     inputs: np.ndarray
     output: np.ndarray
-    n_widths: int = 1
+    is_sharp: bool = False
     is_gradient: bool = False
 
 
@@ -52,7 +53,8 @@ class Pursuit:
     def __init__(self, sample: Sample, push: np.ndarray | None = None) -> None:
         self.push = push
         # Single precision is ample for a search, and halves its memory traffic.
-        x, y, weight = (np.array(a, dtype=np.float32, order="C") for a in sample[:3])
+        x, y = sample.x.astype(np.float32, order="F"), sample.y.astype(np.float32, order="C")
+        weight = sample.weight.astype(np.float32)
         self.sample = sample._replace(x=x, y=y, weight=weight)
         self.shares = weight / weight.sum()
         self.covariance = (sample.x.T * self.shares) @ sample.x + 1e-4 * np.eye(x.shape[1])
@@ -62,14 +64,21 @@ class Pursuit:
 
     def run(self) -> list[View]:
         """The accepted views, of targets that have no linear trend common to all classes."""
-        return list(islice(self._views(), 2 * self.sample.y.shape[1] + 4))
+        found = list(islice(self._views(), 2 * self.sample.y.shape[1] + 4))
+        for i, (view, fitted) in enumerate(found):
+            # A view leans towards whatever else was still in its output when it was fitted.
+            if any(abs(view.output @ later.output) > 0.5 for later, _ in found[i + 1 :]):
+                self._subtract(view, -fitted)
+                found[i] = self._fit(view)
+                self._subtract(*found[i])
+        return [view for view, _ in found if view.gain > 0]
 
     def finds(self, margin: float) -> bool:
         """Whether any view gains this much."""
         likely = [view for view in self._proposals()[:_PATIENCE] if view.gain > margin]
         return any(self._fit(view)[0].gain > margin for view in likely)
 
-    def _views(self) -> Iterator[View]:
+    def _views(self) -> Iterator[tuple[View, np.ndarray]]:
         for _ in range(_MOST_ROUNDS):
             found, failures = False, 0
             for proposal in self._proposals():
@@ -81,9 +90,9 @@ class Pursuit:
                 if view.gain < _MARGIN:
                     failures += 1
                     continue
-                self.sample.y[:] -= np.outer(self._unsloped(fitted), view.output.astype(np.float32))
+                self._subtract(view, fitted)
                 found = True
-                yield view
+                yield view, fitted
             if not found:
                 return
 
@@ -118,6 +127,9 @@ class Pursuit:
         if proposal.inputs.shape[1] == 2:
             return self._pair(proposal.inputs, proposal.output)
         return self._refine(proposal)
+
+    def _subtract(self, view: View, fitted: np.ndarray) -> None:
+        self.sample.y[:] -= np.outer(self._unsloped(fitted), view.output.astype(np.float32))
 
     def _unsloped(self, values: np.ndarray) -> np.ndarray:
         """Values less their linear trend, which the targets have already lost."""
@@ -160,7 +172,10 @@ class Pursuit:
             net = profile.gain[0] - cost
             stalled = stalled + 1 if net < best.gain + 0.3 + 0.002 * profile.gain[0] else 0
             if net >= best.gain:
-                best, best_fitted = View(net, direction[:, None], output, profile.n_widths), fitted
+                best, best_fitted = (
+                    view._replace(gain=net, inputs=direction[:, None], output=output),
+                    fitted,
+                )
             if stalled == 2:
                 break
             pull, errors = weight * slope, along.y[:, 0] - self._unsloped(fitted)
@@ -177,7 +192,8 @@ class Pursuit:
                 direction, input_cost = self._turn(direction, score, information)
                 output, output_cost = _best_output(trace / np.sqrt(energy))
                 cost = input_cost + output_cost
-        return best, best_fitted
+        sharp = is_sharp(self.sample, cells_of(self.sample, best.inputs[:, 0]), best_fitted)
+        return best._replace(is_sharp=sharp), best_fitted
 
     def _turn(
         self, direction: np.ndarray, score: np.ndarray, information: float

@@ -6,6 +6,8 @@ import numpy as np
 
 # In few dimensions, points this many standard deviations apart are as good as one.
 _CELLS = {1: 0.01, 2: 0.08, 3: 0.12}
+# Errors are checked for correlation over this many successive steps.
+RUN = 128
 
 
 class Sample(NamedTuple):
@@ -58,3 +60,17 @@ class Sample(NamedTuple):
             return np.column_stack([np.bincount(cell, self.weight * v) / weight for v in values.T])
 
         return Sample(means(self.x), means(self.y), weight, codes, self.n_classes)
+
+
+def overdispersion(errors: np.ndarray) -> float:
+    """How many successive rows of `(n, q)` errors are worth one independent row.
+
+    Real tracks have inertia and habits of their own, which must not pass for evidence.
+    """
+    run = int(np.clip(len(errors) // 40, 1, RUN))
+    runs = (errors - errors.mean(axis=0))[: len(errors) // run * run].reshape(
+        -1, run, errors.shape[1]
+    )
+    ratios = (runs.sum(axis=1) ** 2).sum(axis=0) / ((runs**2).sum(axis=(0, 1)) + 1e-300)
+    chance = 1 + 2 * np.sqrt(2 / (len(runs) * errors.shape[1]))
+    return max(float(ratios.mean() / chance), 1.0)

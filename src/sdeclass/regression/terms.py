@@ -60,10 +60,10 @@ class Term(NamedTuple):
     def units(self, s: np.ndarray) -> np.ndarray:
         """The `(size, n)` values of the units."""
         bumps = _bumps(s, self.centres, self.widths)
-        if self.odd.any():
+        if len(odd := np.flatnonzero(self.odd)):
             # Scaled so that a slope peaks at 1, as a bump does.
-            scale = np.sqrt(np.e) / self.widths[self.odd, None]
-            bumps[self.odd] *= (s - self.centres[self.odd]) * scale
+            offsets = s.astype(np.float32) - self.centres[odd].astype(np.float32)
+            bumps[odd] *= offsets * (np.sqrt(np.e) / self.widths[odd, None]).astype(np.float32)
         return np.vstack([polynomials(s, self.powers), bumps])
 
     def combine(self, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
