@@ -96,7 +96,8 @@ def learning_curve(
     points.append((len(evaluation.truth) * share, evaluation.balanced_accuracy))
     sizes, (error, high, low) = [p[0] for p in points], 1 - np.array([p[1] for p in points]).T
     ax = style.axes(ax, "Training paths", "Held-out balanced error")
-    ax.errorbar(sizes, error, [error - low, high - error], elinewidth=1, **style.dot(0))
+    ax.vlines(sizes, low, high, color=style.colour(0), linewidth=1, alpha=0.6)
+    ax.plot(sizes, error, **style.dot(0))
     guessing = 1 - evaluation.chance
     style.guide(ax, guessing)
     place: dict[str, Any] = {

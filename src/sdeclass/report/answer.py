@@ -62,7 +62,8 @@ def _of_unlabelled(held: HeldOut) -> Answer:
     detail = "These paths have no labels, so this report cannot say how often the model is right."
     poor = float(np.mean(held.pvalues < LEVEL))
     doubt = f"{percent(poor)} of the paths fit none of the classes, where about 5% is expected."
-    return Answer(headline, detail, [doubt] * (poor > 2 * LEVEL + 1 / np.sqrt(len(held.paths))))
+    too_many = poor > 2 * LEVEL + 1 / np.sqrt(len(held.paths))
+    return Answer(headline, detail, [doubt] if too_many else [])
 
 
 def _doubts(result: Evaluation) -> list[str]:

@@ -13,6 +13,7 @@ from sdeclass.problems import Problem, normal_start
 from sdeclass.report.page import write_report
 from sdeclass.text import aligned
 
+NAMES = {"columns": ("x", "y"), "time_unit": "s", "space_unit": "µm"}
 _TRAINING, _TEST = 200, 600
 
 
@@ -37,9 +38,8 @@ TRAPS = Problem(
 
 def run_demo(path: str | os.PathLike[str], seed: int = 0) -> str:
     """Simulate particles in three traps, fit, and write a report. Returns a summary in words."""
-    names = {"columns": ("x", "y"), "time_unit": "s", "space_unit": "µm"}
     rng = np.random.default_rng(seed)
-    train, test = (TRAPS.simulate(n, rng).replace(**names) for n in (_TRAINING, _TEST))
+    train, test = (TRAPS.simulate(n, rng).replace(**NAMES) for n in (_TRAINING, _TEST))
     model = SDEClassifier(random_state=seed).fit(train)
     result = evaluate(test, model=model, random_state=seed)
     write_report(result, path, title="Simulated particles in three traps", verbose=True)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # The mean of the points this many steps back stands for where a path has lately been.
 _LAGS = (4, 8, 16, 32)
+_CLEAR_OVERFIT = 0.05
 _TINY = 1e-12
 
 
@@ -31,25 +32,45 @@ class Frame(NamedTuple):
     ----------
     centre, step : (moving,) arrays
         The mean training state, and the size of a step in each coordinate.
+    box : (2, moving) array
+    horizon : float
+        The bounds of nearly all training states, and the steps of a long training path. A step
+        that is past both is not judged: the model is only guessing there, and a longer path of a
+        known class may well go further.
     adapts : bool
         Whether the model rescales to a path's own past, which would hide a wrong σ. The size of
         the steps is then also tested as if each had no past.
+    overfit : float
+        The share of the training noise that the drift took for its own. On a new path that much
+        is error, which may all lean one way.
     """
 
     centre: np.ndarray
     step: np.ndarray
+    box: np.ndarray
+    horizon: float
     adapts: bool
+    overfit: float = 0.0
 
 
 def frame_of(model: "PathClassifier", paths: Paths, codes: np.ndarray) -> Frame:
-    """The frame of some training paths."""
+    """The frame of the training paths."""
     steps = paths.steps(at_most=2000)
+    x = model._step_states(paths, steps)[:, model.moving_]
     size = np.sqrt(np.mean(steps.dx**2, axis=0))[model.moving_]
+    horizon = float(np.quantile(paths.lengths - 1, 0.9)) if model._is_estimated() else np.inf
     first = next(paths.step_chunks(256))
     z = model._residuals(first, None)[0][np.arange(len(first.dt)), codes[first.path]]
     adapts = not np.allclose(z, first_step_residuals(model, first, codes), atol=0.05)
-    centre = model._step_states(paths, steps).mean(axis=0)[model.moving_]
-    return Frame(centre, np.where(size > 0, size, 1.0), adapts)
+    box = np.quantile(x, [0.005, 0.995], axis=0)
+    return Frame(x.mean(axis=0), np.where(size > 0, size, 1.0), box, horizon, adapts)
+
+
+def overfit_of(model: "PathClassifier", paths: Paths, codes: np.ndarray) -> float:
+    """How much smaller the variance of training residuals is than σ says, if clearly so."""
+    z = np.concatenate([z for _, z in residual_chunks(model, paths, codes)])
+    lack = 1 - float(np.mean(z**2))
+    return lack if lack > _CLEAR_OVERFIT else 0.0
 
 
 def deviances(
@@ -60,47 +81,63 @@ def deviances(
     A test that a path is too short for has the deviance NaN.
     """
     d = len(frame.centre)
-    n_leans = 2 + min(d, 2)
-    sizes, shift = np.zeros((len(paths), 1 + frame.adapts)), np.zeros((len(paths), d + 1))
-    leans = np.zeros((len(paths), 2, n_leans))
+    n_sizes, n_leans = 1 + frame.adapts, 2 + min(d, 2)
+    edges = np.cumsum([1, 1, n_sizes, d, n_leans, n_leans])
+    sums = np.zeros((len(paths), edges[-1]))
     for steps, z in residual_chunks(model, paths, codes):
         versions = [z, first_step_residuals(model, steps, codes)] if frame.adapts else [z]
-        root = np.sqrt(steps.dt)[:, None]
-        guides = _guides(model, paths, steps, frame)
-        lean = [[_dot(u, z) for u in guides], [_dot(u, u) for u in guides]]
-        add_by_path(sizes, np.column_stack([_dot(v, v) for v in versions]), steps.path)
-        add_by_path(shift, np.column_stack([z * root, steps.dt]), steps.path)
-        add_by_path(leans, np.array(lean).transpose(2, 0, 1), steps.path)
-    count = (paths.lengths[:, None] - 1.0) * d
+        add_by_path(sums, _step_terms(model, paths, steps, versions, frame), steps.path)
+    n, duration, sizes, shift, leans, norms = np.split(sums, edges[:-1], axis=1)
     freedom = np.array([d] + [1] * n_leans)
     with np.errstate(invalid="ignore", divide="ignore"):
-        explained = np.column_stack(
-            [_dot(shift[:, :d], shift[:, :d]) / shift[:, d], leans[:, 0] ** 2 / leans[:, 1]]
-        )
-        tests = [
-            _size_deviance(sizes, count),
-            _lean_deviance(explained / sizes[:, :1], count, freedom),
+        explained = np.hstack([_dot(shift, shift)[:, None] / duration, leans**2 / norms])
+        leaning = _lean_deviance(explained / sizes[:, :1], n * d, freedom)
+        tests = [_size_deviance(sizes, n * d), leaning / (1 + frame.overfit * n)]
+    return np.hstack(tests), np.concatenate([np.ones(n_sizes), freedom])
+
+
+def _step_terms(
+    model: "PathClassifier", paths: Paths, steps: Steps, versions: list[np.ndarray], frame: Frame
+) -> np.ndarray:
+    """What each step adds to the sums that `deviances` unpacks."""
+    z, states = versions[0], model._step_states(paths, steps)[:, model.moving_]
+    guides = [*_recent_motion(paths, steps, model.moving_, frame), *_bearings(states, frame)]
+    terms = np.column_stack(
+        [
+            np.ones(len(z)),
+            steps.dt,
+            *(_dot(v, v) for v in versions),
+            z * np.sqrt(steps.dt)[:, None],
+            *(_dot(u, z) for u in guides),
+            *(_dot(u, u) for u in guides),
         ]
-    return np.hstack(tests), np.concatenate([np.ones(sizes.shape[1]), freedom])
+    )
+    late = np.flatnonzero(steps.number >= max(frame.horizon, 1))
+    terms[late[(states[late] != states[late].clip(*frame.box)).any(axis=1)]] = 0
+    return terms
 
 
-def _guides(model: "PathClassifier", paths: Paths, steps: Steps, frame: Frame) -> list[np.ndarray]:
-    """`(n, moving)` vectors that are known before each step."""
-    moving = model.moving_
-    x, rows = steps.x[:, moving], paths.offsets[steps.path] + steps.number
+def _recent_motion(
+    paths: Paths, steps: Steps, moving: np.ndarray, frame: Frame
+) -> list[np.ndarray]:
+    """The direction of the step before, and the offset from where the path has lately been."""
+    rows = paths.offsets[steps.path] + steps.number
 
-    def motion(lag: int) -> np.ndarray:
-        past = paths.points.take(rows - np.minimum(steps.number, lag), axis=0)
-        return (x - past[:, moving]) / frame.step
+    def since(lag: int) -> np.ndarray:
+        return steps.x - paths.points.take(rows - np.minimum(steps.number, lag), axis=0)
 
+    last, lately = (
+        v[:, moving] / frame.step for v in (since(1), np.sum([since(lag) for lag in _LAGS], axis=0))
+    )
     # Unit length makes the sum of leans exactly normal, however short the path.
-    last = motion(1)
-    last /= np.sqrt(_dot(last, last) + _TINY)[:, None]
-    guides = [last, np.sum([motion(lag) for lag in _LAGS], axis=0)]
-    outward = (model._step_states(paths, steps)[:, moving] - frame.centre) / frame.step
-    if x.shape[1] == 1:
-        return [*guides, outward]
-    return [*guides, outward, np.roll(outward, 1, axis=1) * (-1) ** np.arange(x.shape[1])]
+    return [last / np.sqrt(_dot(last, last) + _TINY)[:, None], lately]
+
+
+def _bearings(states: np.ndarray, frame: Frame) -> list[np.ndarray]:
+    """Away from the centre and, above one dimension, around it."""
+    outward, d = (states - frame.centre) / frame.step, states.shape[1]
+    around = np.roll(outward, 1, axis=1) * (-1) ** np.arange(d)
+    return [outward, around][:d]
 
 
 def _size_deviance(squares: np.ndarray, count: np.ndarray) -> np.ndarray:

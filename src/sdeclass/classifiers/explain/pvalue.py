@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from sdeclass.classifiers.explain.misfit import Frame, deviances, frame_of
+from sdeclass.classifiers.explain.misfit import Frame, deviances, frame_of, overfit_of
 from sdeclass.classifiers.explain.residuals import sample_by_class
 from sdeclass.paths import Paths
 from sdeclass.storage import storable
@@ -35,13 +35,22 @@ class Ranking(NamedTuple):
     ----------
     excess, power : (n_tests,) arrays
         Over `n` steps, their deviances are `1 + excess·n**power` times what theory expects.
+    lengths : (2,) array
+        The fewest and the most steps among them.
     surprises : array
         Their sorted surprises, with that factor taken out.
     """
 
     excess: np.ndarray
     power: np.ndarray
+    lengths: np.ndarray
     surprises: np.ndarray
+
+    def surprise(self, found: np.ndarray, freedom: np.ndarray, n: np.ndarray) -> np.ndarray:
+        """The surprise of deviances over `n` steps. At lengths that are new, it errs low."""
+        shortest, longest = self.lengths
+        usual = 1 + self.excess * np.maximum(n, shortest)[:, None] ** self.power
+        return _surprise(found / usual / np.maximum(n / longest, 1)[:, None], freedom)
 
 
 @storable
@@ -72,21 +81,22 @@ def learn_reference(model: "PathClassifier", paths: Paths, codes: np.ndarray) ->
     pilot = sample_by_class(
         paths, codes, most_paths=200, most_steps=_PILOT_STEPS // n_classes, longest=256
     )
-    reference = FitReference(frame_of(model, *pilot), n_paths, n_steps, [])
+    reference = FitReference(frame_of(model, paths, codes), n_paths, n_steps, [])
     if not _contradicted(*deviances(model, *pilot, reference.frame), pilot[1]):
         return reference
+    frame = reference.frame._replace(overfit=overfit_of(model, *pilot))
     most_steps = _MOST_STEPS // n_classes
     sample, _ = sample_by_class(
         paths, codes, most_paths=_MOST_PATHS, most_steps=most_steps, longest=512
     )
     best = model._best_fitting(sample)
-    found, freedom = deviances(model, sample, best, reference.frame)
+    found, freedom = deviances(model, sample, best, frame)
     if not _contradicted(found, freedom, best):
         return reference
     # A class that the model seldom chooses borrows the paths of all.
     members = [best == k if np.sum(best == k) >= _FEW else best >= 0 for k in range(n_classes)]
     rankings = [_ranking(found[m], freedom, sample.lengths[m] - 1.0) for m in members]
-    return reference._replace(rankings=rankings)
+    return reference._replace(frame=frame, rankings=rankings)
 
 
 def fit_pvalues(model: "PathClassifier", paths: Paths, best: np.ndarray) -> np.ndarray:
@@ -140,13 +150,12 @@ def _ranking(found: np.ndarray, freedom: np.ndarray, n: np.ndarray) -> Ranking:
     # Where lengths cannot decide, take the fastest growth, so that longer paths err high.
     chosen = np.argmax(loss <= loss.min(axis=0) + 1, axis=0)
     excess, power = excess[chosen, np.arange(len(chosen))], _POWERS[chosen]
-    surprises = _surprise(found / (1 + excess * n[:, None] ** power), freedom)
-    return Ranking(excess, power, np.sort(surprises))
+    ranking = Ranking(excess, power, np.array([n.min(), n.max()]), np.empty(0))
+    return ranking._replace(surprises=np.sort(ranking.surprise(found, freedom, n)))
 
 
 def _ranked(ranking: Ranking, found: np.ndarray, freedom: np.ndarray, n: np.ndarray) -> np.ndarray:
     """The share of training paths that fit at least as badly."""
-    surprise = _surprise(found / (1 + ranking.excess * n[:, None] ** ranking.power), freedom)
-    known = ranking.surprises
+    surprise, known = ranking.surprise(found, freedom, n), ranking.surprises
     share = 1 - np.searchsorted(known, surprise) / len(known)
     return _with_doubt(share, np.sqrt(surprise / max(known[-1], _BEYOND)), len(known))
