@@ -132,7 +132,7 @@ def fit_calibration(
     bar = suspicion * (_CHANCE_GAIN + sums.shape[2] / 2)
     if np.bincount(codes).min() < _FEW_PATHS:
         # So few paths can show neither that the classes differ nor that they do not.
-        weights[0] += not weights.any()
+        weights[0] += 0 if weights.any() else 1 / (2 + np.abs(means[:, 0]).max())
     elif bar > 1 and prefixes.fit(allowed)[1] < bar:
         weights[:] = 0
 

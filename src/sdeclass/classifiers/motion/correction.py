@@ -1,7 +1,6 @@
 """A correction trained on the labels: random units on each step, pooled by a ridge classifier."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from sdeclass.paths import Steps
 from sdeclass.storage import storable
 
 _CHUNK = 4096
-_PROBE_STEPS = 1500
+_PROBE_STEPS = 1000
 _SLOPE = 1.0
 
 
@@ -40,24 +39,25 @@ class Correction(NamedTuple):
     def terms(self, steps: Steps, memory: Memory) -> np.ndarray:
         """The `(n, K)` scores of steps."""
         terms = at_age(self.bias, steps.number)
-        # A few thousand steps at a time stay in the processor's cache.
-        for part, views in _viewed(steps, self.viewer, memory):
-            for view, layer, weights in zip(views, self.layers, self.weights, strict=True):
-                terms[part] += _units(view, layer, np.float64) @ weights
+        for part, units in _units(steps, self.viewer, self.layers, memory):
+            terms[part] += sum(u @ w for u, w in zip(units, self.weights, strict=True))
         return terms
 
 
-def _viewed(steps: Steps, viewer: Viewer, memory: Memory) -> Iterator[tuple[slice, list[View]]]:
+def _units(
+    steps: Steps, viewer: Viewer, layers: list[np.ndarray], memory: Memory
+) -> Iterator[tuple[slice, Iterator[np.ndarray]]]:
+    """Each view's `(n, units)` values, for a few thousand steps at a time."""
     for start in range(0, len(steps.dt), _CHUNK):
         chunk = steps.take(part := slice(start, start + _CHUNK))
-        yield part, viewer.views(chunk, Past(chunk.number, memory, "views"))
+        views = viewer.views(chunk, Past(chunk.number, memory, "views"))
+        yield part, map(_layer_units, views, layers)
 
 
-def _units(view: View, layer: np.ndarray, dtype: type) -> np.ndarray:
-    """The `(n, units)` values of a view's units."""
-    inputs = np.vstack([view.inputs, np.ones(view.inputs.shape[1])], dtype=dtype)
-    units = inputs.T @ layer.T.astype(dtype, copy=False)
-    return np.clip(units, -1, 1, out=units)
+def _layer_units(view: View, layer: np.ndarray) -> np.ndarray:
+    one = np.ones(view.inputs[0].shape[-1])
+    units = np.vstack([*view.inputs, one], dtype=layer.dtype).T @ layer.T
+    return units.clip(-1, 1, out=units)
 
 
 def fit_correction(
@@ -91,22 +91,23 @@ def fit_correction(
 
 def _probe(steps: Steps, viewer: Viewer, rng: np.random.Generator) -> list[View]:
     """The views of a few steps from the first paths, which are a fair sample."""
-    steps = steps.take(slice(max(2 * _CHUNK, 12 * viewer.horizon)))
+    steps = steps.take(slice(max(_CHUNK, 16 * viewer.horizon)))
     # Each path counts alike, as it does in the pooled means.
     odds = 1 / np.bincount(steps.path)[steps.path]
     chosen = rng.choice(len(odds), _PROBE_STEPS, p=odds / odds.sum())
     views = viewer.views(steps, Past(steps.number))
-    return [view._replace(inputs=view.inputs[:, chosen]) for view in views]
+    return [view._replace(inputs=[np.vstack(view.inputs).take(chosen, axis=1)]) for view in views]
 
 
 def _random_layer(view: View, rng: np.random.Generator) -> np.ndarray:
     """Units that each read a few inputs, and turn from −1 to 1 somewhere within the data."""
-    p, n = view.inputs.shape
-    centre, spread = view.inputs.mean(axis=1), view.inputs.std(axis=1)
+    inputs = np.vstack(view.inputs)
+    p, n = inputs.shape
+    centre, spread = inputs.mean(axis=1), inputs.std(axis=1)
     inverse = np.where(spread > 1e-6, 1 / (spread + 1e-6), 0)
     if not view.n_units:
         return np.column_stack([np.diag(inverse), -centre * inverse]) / 6
-    z = (view.inputs - centre[:, None]) * inverse[:, None]
+    z = (inputs - centre[:, None]) * inverse[:, None]
     n_read = rng.integers(2, 8, (view.n_units, 1))
     weights = rng.standard_normal((view.n_units, p))
     weights *= rng.random(weights.shape).argsort(axis=1) < n_read
@@ -124,13 +125,10 @@ def _summed_units(
     steps: Steps, stretches: Stretches, viewer: Viewer, layers: list[np.ndarray]
 ) -> np.ndarray:
     """Every unit, summed over each stretch."""
-    edges = np.cumsum([0, *map(len, layers)])
-    sums = np.zeros((len(stretches.path), edges[-1]), np.float32)
-    for part, views in _viewed(steps, viewer, {}):
+    sums = np.zeros((len(stretches.path), sum(map(len, layers))), np.float32)
+    single = [layer.astype(np.float32) for layer in layers]
+    for part, units in _units(steps, viewer, single, {}):
         stretch = stretches.of_step[part]
         add_up = summing(stretch - stretch[0], stretches.usable[part].astype(np.float32))
-        for view, layer, (left, right) in zip(views, layers, pairwise(edges), strict=True):
-            sums[stretch[0] : stretch[-1] + 1, left:right] += add_up @ _units(
-                view, layer, np.float32
-            )
+        sums[stretch[0] : stretch[-1] + 1] += np.hstack([add_up @ u for u in units])
     return sums

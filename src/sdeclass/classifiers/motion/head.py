@@ -8,7 +8,8 @@ from scipy.special import softmax
 
 from sdeclass.classifiers.motion.ages import Stretches, sum_by
 
-_PENALTIES = 2e-2 / 5.0 ** np.arange(5)
+_PENALTIES = 1.5e-2 / 7.0 ** np.arange(4)
+_RIVALS = 6
 _KEPT, _KEPT_PER_CLASS = 300, 150
 # A path of this many steps counts half: its means are noisy.
 _SHORT = 5
@@ -78,7 +79,8 @@ def _ridge(
     kept, weight = np.flatnonzero(gain), weight / weight.sum()
     x = features.take(kept, axis=1) * gain[kept]
     x_mean, root = weight @ x, np.sqrt(weight)[:, None]
-    x, y = (x - x_mean) * root, (labels - weight @ labels) * root
+    # The least penalty leaves the system well enough conditioned for single precision.
+    x, y = ((a * root).astype(np.float32) for a in (x - x_mean, labels - weight @ labels))
 
     wide = len(x) < len(kept)
     gram, target = (x @ x.T, y) if wide else (x.T @ x, x.T @ y)
@@ -99,7 +101,8 @@ def _gains(features: np.ndarray, labels: np.ndarray, prior: np.ndarray) -> np.nd
     spread = np.sqrt(variances.mean(axis=0) + means.var(axis=0))
     spread += 0.02 * spread.mean() + 1e-6
     # Every pair has the same say, so that an easy contrast does not crowd out a hard one.
-    i, j = np.triu_indices(len(counts), int(len(counts) > 1))
+    i = np.repeat(np.arange(len(counts)), _RIVALS)
+    j = (i + 1 + np.arange(len(i)) % _RIVALS % max(len(counts) - 1, 1)) % len(counts)
     gap = (means[i] - means[j]) ** 2
     noise = variances[i] + variances[j] + 0.1 * spread**2
     relevance = prior * (gap / (noise + gap / 2) + 1 / counts[i] + 1 / counts[j]) ** 2

@@ -8,9 +8,8 @@ from sdeclass.classifiers.motion.past import Past, squares
 from sdeclass.paths import Steps
 from sdeclass.storage import storable
 
-_DRIFT_SPANS = (3.0, 10.0, 40.0)
-_NOISE_SPANS = (3.0, 15.0, 100.0)
-_BUMPS_PER_DIMENSION = 8
+_SPANS = (3.0, 12.0, 60.0)
+_BUMPS_PER_DIMENSION = 6
 _MOST_BUMPY_DIMENSIONS = 3
 
 
@@ -49,8 +48,10 @@ class History(NamedTuple):
         z = ((x - self.centre) / self.spread).T
         if self.isotropic:
             return [z]
-        distance = squares(z) - 2 * self.bumps @ z + squares(self.bumps.T)[:, None]
-        return [np.ones((1, len(x))), z, np.exp(-distance / len(z))]
+        closeness = (self.bumps * (2 / len(z))) @ z
+        closeness -= 2 + squares(z) / len(z)
+        closeness -= squares(self.bumps.T)[:, None] / len(z)
+        return [np.ones((1, len(x))), z, 4 / (closeness * closeness)]
 
     def inputs(self, steps: Steps, past: Past) -> tuple[list[np.ndarray], np.ndarray]:
         """Groups of inputs to the drift, the state's last; and inputs to the log variance."""
@@ -63,27 +64,17 @@ class History(NamedTuple):
             )
             last = past.lag(velocity)
             change = (velocity - last) * (steps.number > 0)
-            means = [past.lag(past.average(velocity, ticks, span)) for span in _DRIFT_SPANS]
+            sizes = np.stack([squares(velocity), squares(np.where(steps.number, change, velocity))])
+            now = np.vstack([np.log(sizes + self.floor), velocity])
+            recent = [past.lag(now), *(past.lag(past.average(now, ticks, s)) for s in _SPANS)]
+            means = [values[2:] for values in recent[1:]]
             drift = [last, past.lag(change), *means]
-            noise += [
-                steps.number == 0,
-                steps.number == 1,
-                *self._sizes(velocity, change, ticks, past),
-            ]
+            noise += [steps.number == 0, steps.number == 1, *(values[:2] for values in recent)]
             if self.uneven:
                 drift += [last * length, last * last_length, means[0] * length]
         if self.uneven:
             noise += [length, last_length, length * last_length, length**2]
         return [*drift, *self.of_state(steps.x)], np.vstack(noise)
-
-    def _sizes(
-        self, velocity: np.ndarray, change: np.ndarray, ticks: np.ndarray, past: Past
-    ) -> list[np.ndarray]:
-        change = np.where(past.number > 0, change, velocity)
-        sizes = np.log(np.stack([squares(velocity), squares(change)]) + self.floor)
-        return [
-            past.lag(s) for s in (sizes, *(past.average(sizes, ticks, s) for s in _NOISE_SPANS))
-        ]
 
 
 def fit_history(

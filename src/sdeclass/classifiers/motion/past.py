@@ -70,7 +70,9 @@ class Past:
     def average(self, values: np.ndarray, ticks: np.ndarray, span: float) -> np.ndarray:
         """The mean of `(m, n)` values so far, forgetting over `span`; steps last `ticks`."""
         decay = np.exp(-ticks / span)
-        totals = self.total(np.vstack([values, np.ones_like(decay)]) * (1 - decay), decay)
+        weighted = np.empty((len(values) + 1, len(decay)))
+        np.multiply(values, np.subtract(1, decay, out=weighted[-1]), out=weighted[:-1])
+        totals = self.total(weighted, decay)
         return totals[:-1] / totals[-1]
 
 

@@ -12,7 +12,7 @@ from sdeclass.classifiers.motion.rich import RichModel, shock_log_density, white
 from sdeclass.classifiers.motion.symptoms import spread_differences
 from sdeclass.paths import Steps
 
-_ROUNDS = 6
+_ROUNDS = 4
 _MOST_LEVEL = 12.0
 
 

@@ -10,7 +10,7 @@ from sdeclass.storage import storable
 
 _MOST_CHANNELS = 16
 _WAVE_CHANNELS = 4
-_WAVE_ORDER = 5
+_WAVE_ORDER = 4
 _MOST_PAIRS = 64
 _FLOOR = 0.1
 
@@ -20,7 +20,7 @@ class View(NamedTuple):
 
     Attributes
     ----------
-    inputs : (p, n) array
+    inputs : list of (n,) or (p, n) arrays
     n_units : int
         How many random units to put on them. With none, the inputs themselves are the features.
     weight : float
@@ -29,7 +29,7 @@ class View(NamedTuple):
         Whether units should mix many inputs after whitening, and so become band-pass filters.
     """
 
-    inputs: np.ndarray
+    inputs: list[np.ndarray]
     n_units: int
     weight: float
     whiten: bool = False
@@ -68,20 +68,19 @@ class Viewer(NamedTuple):
         far, far_vectors = self._averages(lags[0], near[:3], ticks, past)
         whole, whole_vectors = _whole_track(moves, lags[0], past)
         waves = self._waves(moves, ticks, past)
-        sizes = np.vstack([*near, *far, *whole[:2]])
-        views = [View(sizes, 320, 2), View(np.vstack(whole), 256, 2), *waves]
+        sizes = [*near, *far, *whole[:2]]
+        views = [View(sizes, 320, 2), View(whole, 256, 2), *waves]
         if self.isotropic:
-            return [*views, View(np.vstack(near), 160, 2)]
+            return [*views, View(near, 160, 2)]
         state, speed = self.channels @ steps.x.T, near_vectors[0]
-        relative = _lags(
-            lags[0] / np.sqrt(past.average(squares(lags[0])[None], ticks, 3) + _FLOOR), past
-        )
+        pace = np.sqrt(past.average(squares(lags[0])[None], ticks, 3) + _FLOOR)
+        relative = _lags(lags[0] / pace, past)
         return [
             *views,
-            View(np.vstack([*near, *near_vectors]), 160, 2),
-            View(np.vstack([sizes, *near_vectors, *far_vectors, *whole_vectors]), 320, 1),
-            View(np.vstack([state, speed, far_vectors[-3]]), 96, 0.5),
-            View(np.vstack([*relative, near[0]]), 160, 1.5),
+            View([*near, *near_vectors], 160, 2),
+            View([*sizes[::2], *near_vectors[:4], *far_vectors, *whole_vectors], 320, 1),
+            View([state, speed, far_vectors[-3]], 96, 0.5),
+            View([*relative, near[0]], 160, 1.5),
             View(self._products(relative, ticks, past), 0, 1),
         ]
 
@@ -117,18 +116,18 @@ class Viewer(NamedTuple):
             for _ in range(_WAVE_ORDER):
                 cascade.append(stage := past.total(stage * (1 - decay), decay))
             if self.isotropic:
-                inputs = np.vstack(
-                    [_size(np.diff(cascade, k, axis=0), 0.01) for k in range(_WAVE_ORDER)]
-                )
+                inputs = [
+                    _size(np.diff(np.stack(cascade), k, axis=0), 0.01) for k in range(_WAVE_ORDER)
+                ]
             else:
-                inputs = _tamed(np.vstack(cascade) / 2)
+                inputs = [_tamed(np.vstack(cascade) / 2)]
             views.append(View(inputs, 64, 1.5 / len(spans), whiten=True))
         return views
 
-    def _products(self, lags: list[np.ndarray], ticks: np.ndarray, past: Past) -> np.ndarray:
+    def _products(self, lags: list[np.ndarray], ticks: np.ndarray, past: Past) -> list[np.ndarray]:
         """Terms whose means are the covariances within and between channels, at several lags."""
-        earlier = [*lags, *(past.average(lags[1], ticks, span) for span in (3, 10, 30))]
-        return np.vstack([lags[0][self.pairs[0]] * other[self.pairs[1]] for other in earlier])
+        now, earlier = lags[0][self.pairs[0]], [*lags, past.average(lags[1], ticks, 8)]
+        return [now * other[self.pairs[1]] for other in earlier]
 
 
 def _lags(v: np.ndarray, past: Past) -> list[np.ndarray]:
@@ -174,7 +173,9 @@ def _whole_track(
     age, power, away = past.number + 1.0, squares(v) + _FLOOR * len(v), past.total(moves)
     reach, size, course = squares(away) + 1, np.log(power), _heading(v)
     first = past.total(course * (past.number == 0))
-    totals = past.total(np.vstack([size, power**0.5, power, power**4, reach, reach**4]))
+    totals = past.total(
+        np.vstack([size, power**0.5, power, (power**2) ** 2, reach, (reach**2) ** 2])
+    )
     travelled, peak = np.log(totals[1]), np.log(totals[3]) / 4
     spread = np.log(totals[4] / age - squares(past.total(away) / age) * (1 - 1e-9))
     numbers = [np.log(reach), dots(course, _heading(away)), dots(course, first), size, peak]
