@@ -114,7 +114,7 @@ def differences(model: PathClassifier, X: Any = None, *, ax: Axes | None = None)
 def _curves(model: PathClassifier, x: np.ndarray, shown: list[int], ax: Axes | None) -> Axes:
     response, views, _ = directions(model, x)
     position, states = _transect(x, views[0])
-    values, errors = _with_errors(model, states)
+    values, errors = with_errors(model, states)
     # Errors of different coordinates may move together, so they are added at their worst.
     values, errors = values @ response, _BAND * errors @ np.abs(response)
     unit = style.ratio_unit(model.layout_.space_unit, model.layout_.time_unit)
@@ -132,7 +132,7 @@ def _curves(model: PathClassifier, x: np.ndarray, shown: list[int], ax: Axes | N
 
 def _field(model: PathClassifier, x: np.ndarray, shown: list[int], ax: Axes | None) -> Axes:
     ax, states, cell = _plane(model, x, 9 if len(shown) == 1 else 6, ax)
-    values, errors = (v[..., model.moving_] for v in _with_errors(model, states))
+    values, errors = (v[..., model.moving_] for v in with_errors(model, states))
     # One scale for all classes, so that separate plots compare, unless it would hide those shown.
     reaches = np.linalg.norm((np.abs(values) + _DISC * errors) / cell, axis=2)
     reach = min(np.quantile(reaches, 0.9), 5 * np.quantile(reaches[:, shown], 0.9))
@@ -203,7 +203,7 @@ def _noise_dots(model: PathClassifier, covariance: np.ndarray, ax: Axes | None) 
     return ax
 
 
-def _with_errors(model: PathClassifier, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def with_errors(model: PathClassifier, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Drifts and their standard errors, which are zero if the estimator has none."""
     try:
         return model.predict_drift(x, return_std=True)

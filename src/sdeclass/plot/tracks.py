@@ -166,6 +166,7 @@ def _path_axes(ax: Axes | None, given: Paths, dims: list[int], from_start: bool)
     if len(dims) == 1:
         return style.axes(ax, _time_title(given), *titles)
     ax = style.axes(ax, *titles)
+    ax.locator_params(nbins=5)
     spans = np.ptp(given.points[:: len(given.points) // 5000 + 1, dims], axis=0)
     # Coordinates of very different sizes are not lengths in one plane.
     if spans.max() < 8 * spans.min():

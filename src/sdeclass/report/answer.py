@@ -7,6 +7,7 @@ import numpy as np
 from sdeclass.classifiers.base import PathClassifier
 from sdeclass.classifiers.explain.naming import called
 from sdeclass.evaluation import Evaluation
+from sdeclass.plot.coefficients import with_errors
 from sdeclass.plot.contrast import combination, covariances, directions, information
 from sdeclass.plot.style import ratio_unit
 from sdeclass.report.held_out import HeldOut
@@ -17,7 +18,7 @@ _GRADES = (
     (0.9, "almost without error"),
     (0.65, "well"),
     (0.25, "moderately well"),
-    (0, "a little"),
+    (0, "only weakly"),
 )
 _MOST_TRAITS = 3
 
@@ -99,6 +100,12 @@ def depends_on_state(model: PathClassifier, x: np.ndarray) -> tuple[bool, bool]:
         for v in (model._drift(x), covariances(model, x))
     )
     return drift, noise
+
+
+def drift_shows(model: PathClassifier, x: np.ndarray) -> bool:
+    """Whether the drift stands out from its error at enough of the states to be worth drawing."""
+    drift, error = with_errors(model, x[:: len(x) // 300 + 1])
+    return bool(np.mean((np.abs(drift) > 3 * error).any(axis=(1, 2))) > 0.2)
 
 
 def drift_matters(model: PathClassifier, x: np.ndarray) -> bool:

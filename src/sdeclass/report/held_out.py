@@ -95,6 +95,6 @@ class HeldOut:
 
     def _parts(self) -> Iterator[tuple[PathClassifier, Paths, np.ndarray]]:
         for fold, model in enumerate(self.models):
-            known = np.isin(self.classes.astype(str), model.classes_.astype(str))
+            known = np.isin(list(map(str, self.classes)), list(map(str, model.classes_)))
             mine = (self.fold == fold) & known[self.codes]
             yield model, model._prepare(self.paths[mine]), self.codes[mine]

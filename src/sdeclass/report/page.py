@@ -136,13 +136,15 @@ def _content(
     result, states = held.evaluation, visited_states(model, held.paths, 5000)
     by_place = answer.depends_on_state(model, states)[0]
     from_start = model._counts_from_start() or not by_place
-    traits = telling_traits(held.paths, held.codes, len(held.classes))[:_MOST_TRAITS]
+    traits = telling_traits(held.paths, held.codes, len(held.classes), by_place=not from_start)
     checks, doubtful, example = held.checks(), _least_certain(held), _example(held)
     drawings = {
         "performance": lambda: figures.performance(result) if result else [],
         "panels": lambda: figures.class_panels(held, from_start),
         "fields": lambda: (
-            figures.drift_panels(model, held) if by_place and model.moving_.sum() == 2 else []
+            figures.drift_panels(model, held)
+            if by_place and model.moving_.sum() == 2 and answer.drift_shows(model, states)
+            else []
         ),
         "equations": lambda: figures.equations(model, held.paths, states),
         "diagnostics": lambda: figures.diagnostics(checks, model, held),
@@ -160,7 +162,7 @@ def _content(
         "description": model.describe().splitlines(),
         "early": held.early_decisions(),
         "counts": np.bincount(held.codes, minlength=len(held.classes)),
-        "traits": traits,
+        "traits": traits[:_MOST_TRAITS],
         "from_start": from_start,
         "noise": answer.constant_noise(model, states),
         "checks": checks,

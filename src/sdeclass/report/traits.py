@@ -26,12 +26,18 @@ class Trait(NamedTuple):
     share: float
 
 
-def telling_traits(paths: Paths, codes: np.ndarray, n_classes: int) -> list[Trait]:
-    """The traits that differ between classes by Kruskal and Wallis's test, the strongest first."""
+def telling_traits(
+    paths: Paths, codes: np.ndarray, n_classes: int, *, by_place: bool = False
+) -> list[Trait]:
+    """The traits that differ between classes by Kruskal and Wallis's test, the strongest first.
+
+    Traits that depend on where a path lies are tried only `by_place`.
+    """
     most = max(_MOST_VALUES // paths.n_dims // n_classes, 2000)
     sample, codes = sample_by_class(paths, codes, most_paths=2000, most_steps=most, longest=512)
     with np.errstate(invalid="ignore", divide="ignore"):
         measured = _measure(sample) if len(sample) else []
+    measured = [trait for trait in measured if by_place or trait[0] != "Circling"]
     traits = []
     for name, meaning, unit, values in measured:
         known = np.isfinite(values)
