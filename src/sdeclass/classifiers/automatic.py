@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from sdeclass.classifiers.base import PathClassifier
 from sdeclass.classifiers.motion import wording
 from sdeclass.classifiers.motion.past import Memory
-from sdeclass.classifiers.motion.search import Choices, fit_motion
+from sdeclass.classifiers.motion.search import fit_motion
+from sdeclass.classifiers.motion.training import Choices
 from sdeclass.classifiers.priors import Priors
 from sdeclass.errors import InputError
 from sdeclass.paths import Paths, Steps

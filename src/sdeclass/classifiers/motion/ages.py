@@ -61,7 +61,8 @@ class Stretches(NamedTuple):
 
     def means(self, sums: np.ndarray) -> np.ndarray:
         """Each path's mean of `(n_stretches, m)` sums."""
-        return sum_by(self.path, sums) / np.maximum(np.bincount(self.path, self.count), 1)[:, None]
+        n_steps = np.maximum(np.bincount(self.path, self.count), 1)
+        return summing(self.path, (1 / n_steps[self.path]).astype(sums.dtype)) @ sums
 
     def age_effects(self, sums: np.ndarray, means: np.ndarray, paths: np.ndarray) -> np.ndarray:
         """The `(bands, m)` effects within the `paths` of a mask. They average to zero."""

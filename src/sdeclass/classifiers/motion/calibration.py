@@ -99,7 +99,7 @@ class _Examples(NamedTuple):
 
 
 def fit_calibration(
-    sums: np.ndarray, stretches: Stretches, codes: np.ndarray, *, keep_all: bool, suspicion: float
+    sums: np.ndarray, stretches: Stretches, codes: np.ndarray, keep_all: bool, suspicion: float
 ) -> Calibration:
     """Fit to held-out `(n_stretches, sources, K)` sums.
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sdeclass.classifiers.motion.ages import Stretches, at_age, summing
+from sdeclass.classifiers.motion.head import fit_head
 from sdeclass.classifiers.motion.past import Memory, Past
 from sdeclass.classifiers.motion.views import View, Viewer
-from sdeclass.classifiers.motion.head import fit_head
 from sdeclass.paths import Steps
 from sdeclass.storage import storable
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdeclass.classifiers.motion.jumps import step_scale
 from sdeclass.classifiers.motion.past import Past, squares
 from sdeclass.paths import Steps
 from sdeclass.storage import storable
@@ -11,6 +12,8 @@ from sdeclass.storage import storable
 _SPANS = (3.0, 12.0, 60.0)
 _BUMPS_PER_DIMENSION = 6
 _MOST_BUMPY_DIMENSIONS = 3
+# Every group of inputs costs d² slopes, so beyond this there are fewer groups.
+_MANY_DIMENSIONS = 24
 
 
 @storable
@@ -69,6 +72,8 @@ class History(NamedTuple):
             recent = [past.lag(now), *(past.lag(past.average(now, ticks, s)) for s in _SPANS)]
             means = [values[2:] for values in recent[1:]]
             drift = [last, past.lag(change), *means]
+            if len(last) > _MANY_DIMENSIONS:
+                drift = [last, means[1]]
             noise += [steps.number == 0, steps.number == 1, *(values[:2] for values in recent)]
             if self.uneven:
                 drift += [last * length, last * last_length, means[0] * length]
@@ -77,11 +82,9 @@ class History(NamedTuple):
         return [*drift, *self.of_state(steps.x)], np.vstack(noise)
 
 
-def fit_history(
-    steps: Steps, scale: np.ndarray, memory: bool, isotropic: bool, rng: np.random.Generator
-) -> History:
+def fit_history(steps: Steps, memory: bool, isotropic: bool, rng: np.random.Generator) -> History:
     """Take the units and ranges from training steps."""
-    n, d = steps.x.shape
+    (n, d), scale = steps.x.shape, step_scale(steps, isotropic)
     tick = float(np.median(steps.dt))
     velocity = steps.dx / scale * (tick / steps.dt)[:, None]
     changes = squares(np.diff(velocity, axis=0, prepend=0).T)

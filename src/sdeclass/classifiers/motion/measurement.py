@@ -36,18 +36,19 @@ def _filtered(steps: Steps, blur: float, past: Past) -> tuple[Steps, np.ndarray]
     return steps._replace(x=x, dx=innovation * gain[:, None], dt=reach * gain), variance
 
 
-def fit_blur(steps: Steps, usable: np.ndarray, codes: np.ndarray, required: bool) -> float:
+def fit_blur(steps: Steps, usable: np.ndarray, classes: np.ndarray, required: bool) -> float:
     """The most likely `blur`; zero if the evidence for it is slight, unless it is `required`."""
-    tick = float(np.median(steps.dt))
-    shocks = linear_shocks(steps, usable, codes)
-    reversals = dots(shocks, Past(steps.number).lag(shocks))
+    tick, rows = float(np.median(steps.dt)), slice(None) if usable.all() else usable
+    shocks = linear_shocks(steps.take(rows), classes[rows])
+    shocks /= shocks.std(axis=1, keepdims=True) + 1e-300
+    reversals = dots(shocks, Past(steps.number[rows]).lag(shocks))
     if not required and reversals.sum() >= -3 * np.linalg.norm(reversals):
         return 0.0
 
     def cost(blur: float) -> float:
         filtered, variance = _filtered(steps, blur, Past(steps.number))
-        spread = np.mean(linear_shocks(filtered, usable, codes)[:, usable] ** 2, axis=1)
-        return (np.log(spread + 1e-300).sum() + len(spread) * np.log(variance[usable]).mean()) / 2
+        spread = np.mean(linear_shocks(filtered.take(rows), classes[rows]) ** 2, axis=1)
+        return (np.log(spread + 1e-300).sum() + len(spread) * np.log(variance[rows]).mean()) / 2
 
     best = minimize_scalar(
         lambda log: cost(tick * np.exp(log)), bounds=np.log(_BLUR_RANGE), options={"xatol": 0.03}

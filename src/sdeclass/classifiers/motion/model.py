@@ -29,8 +29,8 @@ class MotionModel(NamedTuple):
     correction : Correction or None
     calibration : Calibration or None
         Without it, a path's score is its log-likelihood.
-    by_group : bool
-        Whether calibration held out whole groups.
+    held_out : "paths", "groups" or None
+        What the temperatures were fitted on, if there are any.
     """
 
     recording: Recording
@@ -38,7 +38,7 @@ class MotionModel(NamedTuple):
     equation: PlainModel | RichModel
     correction: Correction | None = None
     calibration: Calibration | None = None
-    by_group: bool = False
+    held_out: str | None = None
 
     def terms(self, steps: Steps, memory: Memory, n_classes: int) -> np.ndarray:
         """Per recorded step, `K` terms from each source, then 1 if the step counts."""
@@ -63,7 +63,7 @@ class MotionModel(NamedTuple):
         return self.calibration.scores(sums[:, :-1].reshape(len(sums), -1, n_classes), sums[:, -1])
 
     def residuals(self, steps: Steps, memory: Memory) -> np.ndarray:
-        """`(n, K, d)` residuals of the recorded steps; zero where the model expects stray points."""
+        """`(n, K, d)` residuals of the recorded steps; zero at stray points that it expects."""
         motion = self.recording.mark(steps, memory)
         residuals = self.equation.residuals(self._denoised(motion.steps, memory), memory)
         if self.recording.jumps and self.recording.jumps.stray_share:

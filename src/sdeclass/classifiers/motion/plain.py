@@ -8,10 +8,11 @@ from sdeclass.classifiers.motion.past import Memory
 from sdeclass.classifiers.motion.symptoms import spread_differences
 from sdeclass.likelihood import Noise, chunk_size, step_log_density, step_residuals
 from sdeclass.paths import Paths, Steps
-from sdeclass.paths.steps import run_starts
 from sdeclass.regression.equation import Equation, fit_equation
 from sdeclass.regression.noise import NoiseField, fit_noise
 from sdeclass.storage import storable
+
+_NOISE_STEPS = 400_000
 
 
 @storable
@@ -40,14 +41,15 @@ class PlainModel(NamedTuple):
     def _parts(self, x: np.ndarray) -> list[tuple[np.ndarray, Noise]]:
         """Each σ, with the drifts of the classes that have it."""
         drifts = np.split(self.drift(x), len(self.noises), axis=1)
-        return [(drift, self._noise(k, x)) for k, drift in enumerate(drifts)]
+        return [(drift, self.noise(k, x)) for k, drift in enumerate(drifts)]
 
-    def _noise(self, k: int, x: np.ndarray) -> Noise:
+    def noise(self, k: int, x: np.ndarray) -> Noise:
+        """The σ of class number `k`."""
         return self.noises[k if self.per_class else 0].at(self.equation.frame.standardise(x))
 
     def draw(self, k: int, steps: Steps, memory: Memory, rng: np.random.Generator) -> np.ndarray:
         """New `(n, d)` values for `steps.dx`, the next step of each of `n` paths of class `k`."""
-        shocks = self._noise(k, steps.x).colour(rng.standard_normal(steps.x.shape))
+        shocks = self.noise(k, steps.x).colour(rng.standard_normal(steps.x.shape))
         return self.drift(steps.x)[:, k] * steps.dt[:, None] + shocks * np.sqrt(steps.dt)[:, None]
 
     def drift(self, x: np.ndarray) -> np.ndarray:
@@ -62,17 +64,15 @@ class PlainModel(NamedTuple):
         """The `(n, K, d, d)` σσᵀ."""
         shape = (*x.shape, x.shape[1])
         classes = range(self.drift(x[:1]).shape[1])
-        return np.stack(
-            [np.broadcast_to(self._noise(k, x).covariance(), shape) for k in classes], 1
-        )
+        return np.stack([np.broadcast_to(self.noise(k, x).covariance(), shape) for k in classes], 1)
 
-    def own_shocks(self, steps: Steps, codes: np.ndarray) -> np.ndarray:
-        """The `(n, d)` residuals of steps under their own classes, given per step in `codes`."""
-        shocks, size = np.empty_like(steps.dx), chunk_size((codes.max() + 1) * steps.x.shape[1])
-        for start in range(0, len(codes), size):
+    def own_shocks(self, steps: Steps, classes: np.ndarray) -> np.ndarray:
+        """The `(n, d)` residuals of steps under their own `classes`."""
+        shocks, size = np.empty_like(steps.dx), chunk_size((classes.max() + 1) * steps.x.shape[1])
+        for start in range(0, len(classes), size):
             part = slice(start, start + size)
             residuals = self.residuals(steps.take(part), {})
-            shocks[part] = residuals[np.arange(len(residuals)), codes[part]]
+            shocks[part] = residuals[np.arange(len(residuals)), classes[part]]
         return shocks
 
     def time_scale(self, x: np.ndarray) -> float:
@@ -88,33 +88,49 @@ def fit_plain(paths: Paths, codes: np.ndarray) -> PlainModel:
     return PlainModel(equation, [equation.noise_field])
 
 
-def as_single_steps(steps: Steps, codes: np.ndarray) -> tuple[Paths, np.ndarray]:
-    """Steps that need not join, as paths that `fit_plain` takes; and those paths' `codes`.
-
-    Each run of steps that do join becomes one path.
-    """
+def fit_plain_to_steps(steps: Steps, classes: np.ndarray) -> PlainModel:
+    """The same for steps that need not join. Each run of steps that do becomes one path."""
     ends = steps.x + steps.dx
-    gap = np.abs(steps.x[1:] - ends[:-1]) > 1e-6 * np.abs(steps.dx).mean(axis=0)
-    first = run_starts(np.cumsum(np.append(True, gap.any(axis=1) | (np.diff(steps.path) != 0))))
+    apart = np.abs(steps.x[1:] - ends[:-1]) > 1e-6 * np.abs(steps.dx[:1000]).mean(axis=0)
+    first = np.flatnonzero(np.append(True, apart.any(axis=1) | (np.diff(steps.path) != 0)))
     points = np.insert(ends, first, steps.x[first], axis=0)
-    times = np.cumsum(np.insert(steps.dt, first, 0))
     offsets = np.append(first + np.arange(len(first)), len(points))
-    return Paths.from_flat(points, offsets, times), codes[steps.path[first]]
+    times = np.cumsum(np.insert(steps.dt, first, 0))
+    return fit_plain(Paths.from_flat(points, offsets, times), classes[first])
 
 
-def noise_differs(shocks: np.ndarray, codes: np.ndarray) -> bool:
-    """Whether `(n, d)` shocks, whitened by one σ, have a different covariance in each class."""
-    scatter = np.stack([shocks[codes == k].T @ shocks[codes == k] for k in range(codes.max() + 1)])
-    return spread_differences(scatter, np.bincount(codes))[0]
+def with_noises(
+    model: PlainModel, steps: Steps, classes: np.ndarray, per_class: bool | None
+) -> PlainModel:
+    """Give each class its own σ if `per_class`; if that is None, if their shocks differ."""
+    if per_class is False:
+        return model
+    steps, classes = steps.take(slice(_NOISE_STEPS)), classes[:_NOISE_STEPS]
+    shocks = model.own_shocks(steps, classes)
+    members = [np.flatnonzero(classes == k) for k in range(classes.max() + 1)]
+    scatter = np.stack([(own := shocks.take(rows, axis=0)).T @ own for rows in members])
+    if not (per_class or spread_differences(scatter, np.bincount(classes))[0]):
+        return model
+    x, shocks = model.equation.frame.standardise(steps.x), model.noise(0, steps.x).colour(shocks)
+    # A floor that falls with the data gives a class that rests a finite density.
+    usual = np.sqrt(np.mean(shocks**2, axis=0) + 1e-300)
+    return model._replace(
+        noises=[fit_noise(x[i], shocks[i], usual / (len(i) + 1)) for i in members]
+    )
 
 
-def with_noise_per_class(model: PlainModel, steps: Steps, codes: np.ndarray) -> PlainModel:
-    """Fit each class's σ to its own steps, whose classes are `codes`."""
-    x, noises = model.equation.frame.standardise(steps.x), []
-    shocks = model.equation.noise(steps.x).colour(model.own_shocks(steps, codes))
-    for k in range(codes.max() + 1):
-        own = shocks[codes == k]
-        # As if one step more were of the common size: a class that rests keeps a finite density.
-        least = np.sqrt(np.mean(shocks**2, axis=0) / (len(own) + 1) ** 2 + 1e-300)
-        noises.append(fit_noise(x[codes == k], own, least))
-    return model._replace(noises=noises)
+def cross_fit_plain(
+    steps: Steps, usable: np.ndarray, classes: np.ndarray, fold: np.ndarray, per_class: bool | None
+) -> tuple[PlainModel, np.ndarray]:
+    """The model, and each step's `(n, K)` log-densities under a fit that left out its fold."""
+
+    def fit(rows: np.ndarray) -> PlainModel:
+        data = steps.take(rows), classes[rows]
+        return with_noises(fit_plain_to_steps(*data), *data, per_class)
+
+    held_out = np.zeros((len(fold), classes.max() + 1))
+    for f in range(fold.max() + 1):
+        rest = usable & (fold != f)
+        if len(np.unique(classes[rest])) == held_out.shape[1]:
+            held_out[fold == f] = fit(rest).log_density(steps.take(fold == f), {})
+    return fit(usable), held_out

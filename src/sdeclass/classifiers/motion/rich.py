@@ -65,7 +65,11 @@ class RichModel(NamedTuple):
 
     def _inputs(self, steps: Steps, past: Past) -> tuple[np.ndarray, np.ndarray]:
         drift, noise = self.history.inputs(steps, past)
-        return np.vstack(drift), np.clip(self.volatility @ noise, self.levels[0], self.levels[2])
+        return np.vstack(drift), self.level(noise)
+
+    def level(self, noise: np.ndarray) -> np.ndarray:
+        """The log variance at `(q, n)` inputs."""
+        return np.clip(self.volatility @ noise, self.levels[0], self.levels[2])
 
     def draw(self, k: int, steps: Steps, memory: Memory, rng: np.random.Generator) -> np.ndarray:
         """New `(n, d)` values for `steps.dx`, the next step of each of `n` paths of class `k`."""

@@ -9,36 +9,34 @@ from scipy.special import chdtrc
 from sdeclass.classifiers.motion.past import Past, dots, squares
 from sdeclass.paths import Steps
 
-_SPANS = (1e-9, 3.0, 12.0, 60.0)
+_SPANS = (3.0, 12.0, 60.0)
 _FEW_DIMENSIONS = 3
+_FEWEST_PAIRS = 100
 
 
 class Symptoms(NamedTuple):
     """Ways in which shocks are not independent and normal."""
 
-    drift_memory: bool
-    noise_memory: bool
+    memory: bool
     not_normal: bool
 
 
-def find_symptoms(shocks: np.ndarray, number: np.ndarray, codes: np.ndarray) -> Symptoms:
-    """Test `(d, n)` shocks of unit variance, whose steps have class numbers `codes`."""
-    d, n = shocks.shape
-    past = Past(number)
+def find_symptoms(shocks: np.ndarray, number: np.ndarray, classes: np.ndarray) -> Symptoms:
+    """Test the `(n, d)` shocks of steps, which should have unit variance."""
+    (n, d), past = shocks.shape, Past(number)
     # The cube root of a squared length is nearly normal, as these tests need.
-    size = np.cbrt(squares(shocks))
-    values = np.vstack([shocks, size - size.mean()])
+    size = np.cbrt(squares(shocks.T))
+    values = np.vstack([shocks.T, size - size.mean()])
     lagged = past.lag(values)
-    recent = np.stack([past.total(lagged, np.exp(-1 / span)) for span in _SPANS])
-    rows = [np.flatnonzero(codes == k) for k in np.unique(codes)]
-    own = [(recent[..., chosen], values[:, chosen]) for chosen in rows]
+    recent = np.stack([lagged, *(past.total(lagged, np.exp(-1 / span)) for span in _SPANS)])
+    members = [np.flatnonzero(classes == k) for k in np.unique(classes)]
+    own = [(recent.take(rows, axis=-1), values.take(rows, axis=-1)) for rows in members]
     # Persistence alike in all coordinates has few parameters, and so a sharper test of its own.
-    alike = [_explained(x[:, :d].reshape(len(_SPANS), -1), y[:d].reshape(1, -1)) for x, y in own]
+    alike = [_explained(x[:, :d].reshape(len(x), -1), y[:d].reshape(1, -1)) for x, y in own]
     crossed = [_explained(x[:2, :d].reshape(2 * d, -1), y[:d]) for x, y in own]
     sizes = [_explained(x[:, d], y[d:]) for x, y in own]
-    shape = [_misshapen(y[:d]) for _, y in own]
-    memory = _significant(alike, n) or _significant(crossed, n)
-    return Symptoms(memory, _significant(sizes, n), _significant(shape, n))
+    memory = any(_significant(tests, n) for tests in (alike, crossed, sizes))
+    return Symptoms(memory, _significant([_misshapen(y[:d]) for _, y in own], n))
 
 
 def _explained(inputs: np.ndarray, outputs: np.ndarray) -> tuple[float, int]:
@@ -82,22 +80,22 @@ def spread_differences(scatter: np.ndarray, counts: np.ndarray) -> tuple[bool, f
     return differ, max(0.0, 1 - degrees / max(statistic, 1e-9)) if degrees else 0.0
 
 
-def linear_shocks(steps: Steps, usable: np.ndarray, codes: np.ndarray) -> np.ndarray:
+def linear_shocks(steps: Steps, classes: np.ndarray) -> np.ndarray:
     """The `(d, n)` steps per root time that a linear drift per class leaves."""
-    root = np.sqrt(steps.dt)
-    x = steps.x.T - steps.x.mean(axis=0)[:, None]
-    design = np.vstack([root, x / (x.std(axis=1, keepdims=True) + 1e-300) * root]) * usable
-    shocks = steps.dx.T / root * usable
-    for k in np.unique(codes):
-        rows = np.flatnonzero(codes[steps.path] == k)
-        own = design[:, rows]
-        gram = own @ own.T
-        ridge = (1e-9 * gram[0, 0] + 1e-300) * np.eye(len(gram))
-        shocks[:, rows] -= np.linalg.solve(gram + ridge, own @ shocks[:, rows].T).T @ own
+    root, x = np.sqrt(steps.dt), np.array(steps.x.T, order="C")
+    x -= x.mean(axis=1, keepdims=True)
+    design = np.vstack([root, x / (x.std(axis=1, keepdims=True) + 1e-300) * root])
+    shocks = np.ascontiguousarray(steps.dx.T / root)
+    for k in np.flatnonzero(np.bincount(classes)):
+        rows = np.flatnonzero(classes == k)
+        # With few steps for its many slopes, a linear drift would explain anything.
+        own = design[: None if len(rows) > 10 * len(design) else 1].take(rows, axis=1)
+        moves = shocks.take(rows, axis=1)
+        shocks[:, rows] = moves - np.linalg.lstsq(own @ own.T, own @ moves.T, 1e-9)[0].T @ own
     return shocks
 
 
-def plainly_remembers(steps: Steps, usable: np.ndarray, codes: np.ndarray) -> bool:
+def plainly_remembers(steps: Steps, classes: np.ndarray) -> bool:
     """Whether memory is so strong that no drift or σ needs to be tried in its place.
 
     In a diffusion, a step resembles the one before it only because both start from much the same
@@ -105,26 +103,28 @@ def plainly_remembers(steps: Steps, usable: np.ndarray, codes: np.ndarray) -> bo
     """
     if np.mean(~steps.dx.any(axis=1)) > 0.2:
         return True  # A diffusion never rests.
-    shocks, classes = linear_shocks(steps, usable, codes), codes[steps.path]
-    shocks /= np.abs(shocks).mean(axis=1, keepdims=True) + 1e-300
-    size = np.sqrt(squares(shocks))
-    rank = size.argsort().argsort() / len(size)
-    rank -= (np.bincount(classes, rank) / np.maximum(np.bincount(classes), 1))[classes]
-    signals = [shocks / (size + 1e-300), rank[None] * 12**0.5]
-    later = np.flatnonzero((steps.number > 0) & usable)
-    if len(shocks) > _FEW_DIMENSIONS:
+    later, odd = np.flatnonzero(steps.number[1:]) + 1, steps.path % 2 == 1
+    if len(later) < _FEWEST_PAIRS:
+        return False
+    signals = _heading_and_rank(linear_shocks(steps, classes), classes)
+    in_time = [dots(signal[:, later], signal[:, later - 1]).mean() for signal in signals]
+    if steps.x.shape[1] > _FEW_DIMENSIONS:
         # Here no other path comes near, so only persistence beyond any usual drift's is sure.
-        return (
-            len(later) > 100 and dots(signals[0][:, later], signals[0][:, later - 1]).mean() > 0.3
-        )
-    odd = steps.path % 2 == 1
-    asked, others = later[odd[later]], np.flatnonzero(~odd & usable)
-    if min(len(asked), len(others)) < 100:
+        return bool(in_time[0] > 0.3)
+    asked, others = np.flatnonzero(odd), np.flatnonzero(~odd)
+    bar = 0.05 + 4 / np.sqrt(len(asked) + 1)
+    if max(in_time) < bar or len(others) < _FEWEST_PAIRS:
         return False
     places = np.column_stack([steps.x / (steps.x.std(axis=0) + 1e-300), 100 * classes])
     near = others[KDTree(places[others], balanced_tree=False).query(places[asked])[1]]
-    for signal in signals:
-        in_time, in_space = (dots(signal[:, asked], signal[:, i]).mean() for i in (asked - 1, near))
-        if in_time - 1.5 * max(in_space, 0) > 0.05 + 4 / np.sqrt(len(asked)):
-            return True
-    return False
+    in_space = [dots(signal[:, asked], signal[:, near]).mean() for signal in signals]
+    return bool(np.any(in_time - 1.5 * np.maximum(in_space, 0) > bar))
+
+
+def _heading_and_rank(shocks: np.ndarray, classes: np.ndarray) -> list[np.ndarray]:
+    """The direction and the size of `(d, n)` shocks, bounded and with a variance near 1."""
+    shocks = shocks / (np.abs(shocks).mean(axis=1, keepdims=True) + 1e-300)
+    size = np.sqrt(squares(shocks))
+    rank = size.argsort().argsort() / len(size)
+    rank -= (np.bincount(classes, rank) / np.maximum(np.bincount(classes), 1))[classes]
+    return [shocks / (size + 1e-300), rank[None] * 12**0.5]

@@ -5,36 +5,104 @@ from typing import NamedTuple
 import numpy as np
 
 from sdeclass.classifiers.motion.ages import age_band
+from sdeclass.classifiers.motion.measurement import denoise, fit_blur
+from sdeclass.classifiers.motion.past import Past
+from sdeclass.classifiers.motion.recording import Motion, Recording, fit_recording
 from sdeclass.classifiers.starts import starts_predict
-from sdeclass.paths import Paths
+from sdeclass.paths import Paths, Steps
 from sdeclass.paths.folds import assign_folds
 from sdeclass.paths.labels import factorize
-from sdeclass.paths.steps import offsets_of, ranges
+from sdeclass.paths.steps import offsets_of, ranges, run_starts
 
-_MOST_STEPS, _MOST_VALUES, _MOST_STRETCHES = 1_200_000, 3_000_000, 60_000
+_MOST_STEPS, _MOST_VALUES, _MOST_STRETCHES = 1_200_000, 3_000_000, 45_000
 _LONGEST = 2048
 _FEWEST_STRETCHES = 8
+_BLUR_STEPS = 25_000
 _N_FOLDS = 5
 _FEW_PATHS = 10
 
 
+class Choices(NamedTuple):
+    """What the user has fixed. None leaves a choice to the data."""
+
+    absolute: bool | None
+    isotropic: bool
+    per_class_diffusion: bool | None
+    memory: bool | None
+    measurement_noise: bool | None
+    heavy_tails: bool | None
+    correction: bool | None
+    calibrate: bool | None
+
+
 class Training(NamedTuple):
-    """Paths with their class numbers, and the numbers of their groups and of their tracks."""
+    """The sample, cleaned.
+
+    Attributes
+    ----------
+    paths : Paths
+    codes : (n_paths,) array
+    recording : Recording
+    motion : Motion
+    blur : float
+        The measurement noise, as in `MotionModel`.
+    filtered : Steps
+        The motion's steps without that noise.
+    """
 
     paths: Paths
     codes: np.ndarray
-    groups: np.ndarray | None
-    tracks: np.ndarray
+    recording: Recording
+    motion: Motion
+    blur: float
+    filtered: Steps
 
-    def folds(self, chosen: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
-        """The fold of each `chosen` path, and whether whole groups are held out."""
-        groups = None if self.groups is None else self.groups[chosen]
-        tracks = np.unique(self.tracks[chosen], return_inverse=True)[1]
-        folds = assign_folds(self.codes[chosen], groups, tracks, _N_FOLDS, rng)
+    @property
+    def as_recorded(self) -> bool:
+        """Whether a diffusion needs none of the cleaning."""
+        clock, jumps = self.recording.clock, self.recording.jumps
+        changed = clock.imposed or self.blur or (jumps and jumps.stray_share)
+        return self.recording.absolute and not changed and bool(self.motion.usable.all())
+
+    def usable_steps(self, most: int | None = None) -> tuple[Steps, np.ndarray]:
+        """The usable ones among the first `most` filtered steps, and their class numbers."""
+        steps, usable = self.filtered.take(slice(most)), self.motion.usable[:most]
+        steps = steps if usable.all() else steps.take(usable)
+        return steps, self.codes[steps.path]
+
+    def folds(self, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
+        """The fold of each path, and whether whole groups are held out."""
+        folds = assign_folds(self.codes, self.paths.groups, self.paths.tracks, _N_FOLDS, rng)
         return np.unique(folds.fold, return_inverse=True)[1], folds.by_group
 
 
-def draw_training(paths: Paths, codes: np.ndarray, rng: np.random.Generator) -> Training:
+def prepare_training(
+    paths: Paths, codes: np.ndarray, choices: Choices, rng: np.random.Generator
+) -> Training:
+    """Draw the sample, and set aside how it was recorded."""
+    absolute = choices.absolute
+    if absolute is None:
+        absolute = not (choices.isotropic or position_misleads(paths, codes))
+    paths, codes = _draw(paths, codes, rng)
+    robust = choices.heavy_tails is not False
+    recording, motion = fit_recording(
+        paths, codes, absolute=absolute, isotropic=choices.isotropic, robust=robust, rng=rng
+    )
+    # Thinning may have left some paths without a step.
+    first = run_starts(motion.steps.path)
+    if len(first) < len(paths):
+        left, path = np.unique(motion.steps.path, return_inverse=True)
+        paths, codes = paths[left], codes[left]
+        motion = motion._replace(steps=motion.steps._replace(path=path))
+
+    blur, (steps, usable, _) = 0.0, motion.take(slice(_BLUR_STEPS))
+    if choices.measurement_noise is not False:
+        blur = fit_blur(steps, usable, codes[steps.path], bool(choices.measurement_noise))
+    filtered = denoise(motion.steps, blur, Past(motion.steps.number))
+    return Training(paths, codes, recording, motion, blur, filtered)
+
+
+def _draw(paths: Paths, codes: np.ndarray, rng: np.random.Generator) -> tuple[Paths, np.ndarray]:
     """Cut long paths, shuffle, and let the classes take turns until the sample is full."""
     n_steps = paths.lengths - 1
     longest = min(_LONGEST, max(16, _MOST_VALUES // paths.n_dims // (4 * codes.max() + 4)))
@@ -53,8 +121,7 @@ def draw_training(paths: Paths, codes: np.ndarray, rng: np.random.Generator) -> 
     fits &= np.cumsum(age_band(sizes - 1) + 1) <= _MOST_STRETCHES
     order = order[: max(fits.sum(), 2 * codes.max() + 2)]
     parent = parent[order]
-    pieces = paths.pieces(parent, first[order], (last - first)[order] + 1)
-    return Training(pieces, codes[parent], pieces.groups, pieces.tracks)
+    return paths.pieces(parent, first[order], (last - first)[order] + 1), codes[parent]
 
 
 def _in_turns(sizes: np.ndarray, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:

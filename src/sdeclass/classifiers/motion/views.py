@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdeclass.classifiers.motion.jumps import step_scale
 from sdeclass.classifiers.motion.past import Past, dots, squares
 from sdeclass.paths import Steps
 from sdeclass.storage import storable
@@ -184,10 +185,9 @@ def _whole_track(
     return numbers, [away, _tamed(away / 3)]
 
 
-def fit_viewer(
-    steps: Steps, scale: np.ndarray, isotropic: bool, rng: np.random.Generator
-) -> Viewer:
+def fit_viewer(steps: Steps, isotropic: bool, rng: np.random.Generator) -> Viewer:
     """Take the units and time scales from training steps."""
+    scale = step_scale(steps, isotropic)
     channels, moves = np.diag(1 / scale), steps.dx / scale
     if len(scale) > _MOST_CHANNELS and not isotropic:
         tamed = np.tanh(moves / 3)

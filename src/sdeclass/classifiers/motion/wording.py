@@ -18,7 +18,7 @@ def chosen(model: MotionModel) -> dict[str, str | bool]:
         "measurement_noise": model.blur > 0,
         "heavy_tails": bool((rich and np.isfinite(rich.degrees)) or (jumps and jumps.stray_share)),
         "correction": model.correction is not None,
-        "calibrate": model.calibration is not None,
+        "calibrate": model.held_out is not None,
     }
 
 
@@ -86,9 +86,8 @@ def _correction(model: MotionModel) -> str:
 
 
 def _calibration(model: MotionModel) -> str:
-    if model.calibration is None:
+    if model.calibration is None or model.held_out is None:
         return "none"
-    held_out = "held-out groups" if model.by_group else "held-out paths"
     if not model.calibration.weights.any():
-        return f"{held_out} show no difference in motion, so every path gets the priors"
-    return f"on {held_out}, by path length"
+        return f"held-out {model.held_out} show no difference, so every path gets the priors"
+    return f"on held-out {model.held_out}, by path length"

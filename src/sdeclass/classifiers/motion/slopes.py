@@ -1,0 +1,93 @@
+"""Each class's slopes and σ from Gram matrices, with their differences shrunk towards none."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from sdeclass.classifiers.motion.symptoms import spread_differences
+
+
+class Regression(NamedTuple):
+    """A regression of `d` velocities on `p` inputs, each of which belongs to a `group`."""
+
+    group: np.ndarray
+    isotropic: bool
+    per_class: bool | None
+
+    def solve(
+        self, grams: np.ndarray, counts: np.ndarray, roots: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, bool]:
+        """New slopes and σ, given the last σ in `roots`; and whether the classes' σ differ.
+
+        `grams` is `(K, p + d, p + d)`, over the `counts` steps of each class.
+        """
+        d = roots.shape[1]
+        grams = _over_rotations(grams, d) if self.isotropic else grams
+        slopes = _slopes(grams, counts, roots, self.group)
+        residual = np.concatenate([-slopes, np.broadcast_to(np.eye(d), roots.shape)], axis=2)
+        return slopes, *_roots(residual @ grams @ residual.mT, counts, self.per_class)
+
+
+def _over_rotations(grams: np.ndarray, d: int) -> np.ndarray:
+    """What Gram matrices of `d`-vectors would be if the data came in every orientation."""
+    blocks = grams.reshape(len(grams), -1, d, grams.shape[1] // d, d)
+    return np.kron(np.trace(blocks, axis1=2, axis2=4) / d, np.eye(d))
+
+
+def steadied(grams: np.ndarray) -> np.ndarray:
+    """Add a little to the diagonal, for inputs that repeat each other."""
+    diagonal = np.diagonal(grams, axis1=-2, axis2=-1)
+    return grams + np.eye(grams.shape[-1]) * (1e-7 * diagonal + 1e-12)[..., None]
+
+
+def _slopes(
+    grams: np.ndarray, counts: np.ndarray, roots: np.ndarray, group: np.ndarray
+) -> np.ndarray:
+    """The `(K, d, p)` slopes, found in coordinates where inputs and noise are white."""
+    p, d = len(group), roots.shape[1]
+    size = np.exp(2 * np.linalg.slogdet(roots).logabsdet / d)[:, None, None]
+    shape = np.linalg.cholesky(np.average(roots @ roots.mT / size, 0, counts + 1))
+    gram, moment = np.split(grams[:, :p] / size, [p], axis=2)
+    # Each input is freed of those before it, so that a difference shows in few groups.
+    white = solve_triangular(np.linalg.cholesky(steadied(gram.sum(axis=0))), np.eye(p), lower=True)
+    slopes = _shrunk(white @ gram @ white.T, white @ moment @ np.linalg.inv(shape).T, group)
+    return shape @ slopes.mT @ white
+
+
+def _shrunk(gram: np.ndarray, moment: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """Shared slopes plus a part per class. Each group of inputs keeps what exceeds chance.
+
+    The classes' Gram matrices sum to the identity. Prior variances come from the method of moments.
+    """
+
+    def by_group(values: np.ndarray) -> np.ndarray:
+        return np.bincount(group, values)[group]
+
+    d, shared, share = moment.shape[2], moment.sum(axis=0), np.diagonal(gram, axis1=1, axis2=2)
+    found = by_group(np.sum((moment - gram @ shared) ** 2, axis=(0, 2)))
+    chance = d * by_group(np.sum(share * (1 - share), axis=0))
+    leverage = d * by_group(np.sum(share**2 * (1 - share), axis=0)) + 1e-12
+    own_variance = np.maximum((found - chance - np.sqrt(2 * chance)) / leverage, 1e-9)
+
+    power = by_group(np.mean(shared**2, axis=1)) / np.bincount(group)[group]
+    shared *= 1 - 1 / np.maximum(power, 1)[:, None]
+    return shared + np.linalg.solve(gram + np.diag(1 / own_variance), moment - gram @ shared)
+
+
+def _roots(
+    scatter: np.ndarray, counts: np.ndarray, per_class: bool | None
+) -> tuple[np.ndarray, bool]:
+    """Each class's σ from its `(d, d)` sum of squared residuals; and whether they differ."""
+    d, pooled = scatter.shape[1], scatter.sum(axis=0) / max(counts.sum(), 1)
+    # Were the steps few, or a coordinate a copy of another, `pooled` alone would be singular.
+    blend = min(1.0, 1e-6 + d / (counts.sum() + 1))
+    root = np.linalg.cholesky((1 - blend) * pooled + blend * np.diag(np.diag(pooled) + 1e-12))
+    inverse = np.linalg.inv(root)
+    scatter = inverse @ scatter @ inverse.T
+    differ, in_shape = spread_differences(scatter, counts)
+    if not (differ if per_class is None else per_class):
+        return np.tile(root, (len(counts), 1, 1)), False
+    own = (scatter + d * np.eye(d)) / (counts + d)[:, None, None]
+    sphere = np.trace(own, axis1=1, axis2=2)[:, None, None] / d * np.eye(d)
+    return root @ np.linalg.cholesky(in_shape * own + (1 - in_shape) * sphere), True
