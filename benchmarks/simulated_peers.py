@@ -9,6 +9,8 @@ import json
 import sys
 from pathlib import Path
 
+from fresh_problems import FRESH
+
 from sdeclass import PlugInClassifier, problems
 from sdeclass.drift import SparseReluDrift
 from sdeclass.storage import atomic_write
@@ -94,3 +96,4 @@ def fill_all(suite):
 
 if __name__ == "__main__":
     fill_all(STANDARD)
+    fill_all(FRESH)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from sdeclass.errors import InputError
@@ -49,3 +49,12 @@ def as_states(x: Any, n_dims: int) -> np.ndarray:
         row = np.isfinite(states).all(axis=1).argmin()
         raise InputError(f"State {row} is {states[row]}; states must be finite.")
     return states
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """A fresh copy in which every `random_state` that was left open is `seed`."""
+    copy = clone(estimator, safe=False)
+    for name, value in copy.get_params().items() if hasattr(copy, "get_params") else ():
+        if name.split("__")[-1] == "random_state" and value is None:
+            copy.set_params(**{name: seed})
+    return copy

@@ -114,6 +114,9 @@ class PlugInClassifier(PathClassifier):
     def _parts(self) -> tuple[Any, Any]:
         return self.drift_, self.diffusion_
 
+    def _is_estimated(self) -> bool:
+        return not all(map(_is_known, self._parts()))
+
     def describe(self) -> str:
         """Say in plain words what the fitted model is."""
         check_is_fitted(self)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from sdeclass.drift.base import Drift
 from sdeclass.errors import note
+from sdeclass.estimator import seeded
 from sdeclass.paths import Paths, Steps
 from sdeclass.randomness import Seed, as_generator
 from sdeclass.storage import storable
@@ -38,11 +39,7 @@ class RegressorDrift(Drift):
         self.random_state = random_state
 
     def _fit(self, paths: Paths, codes: np.ndarray) -> None:
-        template = clone(self.regressor)
-        seed = int(as_generator(self.random_state).integers(2**31 - 1))
-        for name, value in template.get_params().items():
-            if name.split("__")[-1] == "random_state" and value is None:
-                template.set_params(**{name: seed})
+        template = seeded(self.regressor, int(as_generator(self.random_state).integers(2**31 - 1)))
         self.regressors_ = []
         for k in range(codes.max() + 1):
             steps = paths[codes == k].steps()

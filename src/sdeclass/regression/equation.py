@@ -16,7 +16,7 @@ from sdeclass.storage import storable
 from sdeclass.threads import one_blas_thread
 
 # Structure and noise are chosen on a sample of this size; the weights are fitted to every step.
-_MOST_STEPS, _MOST_VALUES = 400_000, 10_000_000
+_MOST_STEPS, _MOST_VALUES = 300_000, 6_000_000
 _NOISE_STEPS = 30_000
 _MOST_PASSES = 3
 

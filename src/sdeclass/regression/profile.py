@@ -17,7 +17,7 @@ _WAVES = np.column_stack(
 )
 # A line and waves slow enough for the two widest sizes of bumps to follow.
 _SMOOTH = np.column_stack(
-    [_GRID, np.cos(np.outer(_GRID + _REACH, np.arange(10)) * np.pi / (2 * _REACH))]
+    [_GRID, np.cos(np.outer(_GRID + _REACH, np.arange(8)) * np.pi / (2 * _REACH))]
 )
 
 
@@ -51,13 +51,24 @@ def bins_of(s: np.ndarray) -> np.ndarray:
 
 def ridge_sums(sample: Sample, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each class's normal equations in the wave basis; `cells` numbers the class and bin."""
+    return _in_basis(_WAVES, *_binned(sample, cells))
+
+
+def _binned(sample: Sample, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The `(K, bins)` weights and the `(K, bins, q)` weighted sums of the targets."""
     shape, (n, q) = (sample.n_classes, _BINS), sample.y.shape
-    mass = np.bincount(cells, sample.weight, np.prod(shape)).reshape(shape)
+    mass = np.bincount(cells, sample.weight, sample.n_classes * _BINS).reshape(shape)
     if q == 1:
         sums = np.bincount(cells, sample.weight * sample.y[:, 0], mass.size)
     else:
         sums = csc_array((sample.weight, cells, np.arange(n + 1)), (mass.size, n)) @ sample.y
-    return (_WAVES.T * mass[:, None]) @ _WAVES, _WAVES.T @ sums.reshape(*shape, q)
+    return mass, sums.reshape(*shape, q)
+
+
+def _in_basis(
+    basis: np.ndarray, mass: np.ndarray, sums: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    return (basis.T * mass[:, None]) @ basis, basis.T @ sums
 
 
 def cells_of(sample: Sample, direction: np.ndarray) -> np.ndarray:
@@ -73,17 +84,14 @@ def ridge_curves(weights: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np
     return curves.astype(np.float32).take(cells), slopes.astype(np.float32).take(cells)
 
 
-def is_sharp(sample: Sample, cells: np.ndarray, fitted: np.ndarray) -> bool:
-    """Whether fitted curves have fine detail that is worth three standard errors."""
-    mass, sums = (
-        np.bincount(cells, w, sample.n_classes * _BINS).reshape(-1, _BINS)
-        for w in (sample.weight, sample.weight * fitted)
+def is_sharp(sample: Sample, cells: np.ndarray) -> bool:
+    """Whether a single output has detail that smooth curves miss."""
+    mass, sums = _binned(sample, cells)
+    gram, moment = _in_basis(_SMOOTH, mass, sums)
+    smooth = _SMOOTH @ np.linalg.pinv(gram, rtol=1e-7, hermitian=True) @ moment
+    return bool(
+        fit_profile(*_in_basis(_WAVES, mass, sums - mass[..., None] * smooth)).gain[0] > 0.5
     )
-    detail = 0.0
-    for root, curve in zip(np.sqrt(mass), sums / (mass + 1e-30), strict=True):
-        basis = _SMOOTH * root[:, None]
-        detail += np.sum((curve * root - basis @ np.linalg.lstsq(basis, curve * root)[0]) ** 2)
-    return detail > 9
 
 
 def whitening(gram: np.ndarray) -> np.ndarray:

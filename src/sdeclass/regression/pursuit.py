@@ -192,7 +192,7 @@ class Pursuit:
                 direction, input_cost = self._turn(direction, score, information)
                 output, output_cost = _best_output(trace / np.sqrt(energy))
                 cost = input_cost + output_cost
-        sharp = is_sharp(self.sample, cells_of(self.sample, best.inputs[:, 0]), best_fitted)
+        sharp = is_sharp(self._along(best.output), cells_of(self.sample, best.inputs[:, 0]))
         return best._replace(is_sharp=sharp), best_fitted
 
     def _turn(

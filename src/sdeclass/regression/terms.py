@@ -59,12 +59,9 @@ class Term(NamedTuple):
 
     def units(self, s: np.ndarray) -> np.ndarray:
         """The `(size, n)` values of the units."""
-        bumps = _bumps(s, self.centres, self.widths)
-        if len(odd := np.flatnonzero(self.odd)):
-            # Scaled so that a slope peaks at 1, as a bump does.
-            offsets = s.astype(np.float32) - self.centres[odd].astype(np.float32)
-            bumps[odd] *= offsets * (np.sqrt(np.e) / self.widths[odd, None]).astype(np.float32)
-        return np.vstack([polynomials(s, self.powers), bumps])
+        return np.vstack(
+            [polynomials(s, self.powers), _bumps(s, self.centres, self.widths, self.odd)]
+        )
 
     def combine(self, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The `(r, n)` sums of the units under `(r, size)` weights."""
@@ -144,12 +141,19 @@ def polynomials(s: np.ndarray, powers: np.ndarray) -> np.ndarray:
     return values
 
 
-def _bumps(s: np.ndarray, centres: np.ndarray, widths: np.ndarray) -> np.ndarray:
+def _bumps(s: np.ndarray, centres: np.ndarray, widths: np.ndarray, odd: np.ndarray) -> np.ndarray:
+    """Single precision is ample for these, and several times faster."""
     if len(widths) == 0:
         return np.empty((0, s.shape[1]))
-    # −|s − c|² / 2w², expanded so that one matrix product gives it for every bump.
-    left = np.column_stack([2 * centres, -np.ones(len(widths)), -(centres**2).sum(axis=1)])
-    right = np.vstack([s, (s * s).sum(axis=0), np.ones(s.shape[1])])
-    exponent = ((left / (2 * widths[:, None] ** 2)) @ right).astype(np.float32)
+    scale = (np.sqrt(0.5) / widths[:, None]).astype(np.float32)
+    s, centres = s.astype(np.float32), centres.astype(np.float32)
+    offsets = [(row - centre[:, None]) * scale for row, centre in zip(s, centres.T, strict=True)]
+    exponent = -np.square(offsets[0])
+    for offset in offsets[1:]:
+        exponent -= np.square(offset)
     # The floor keeps products of far tails out of the slow subnormal range.
-    return np.exp(np.maximum(exponent, -40, out=exponent), out=exponent)
+    bumps = np.exp(np.maximum(exponent, -40, out=exponent), out=exponent)
+    # Slopes come last, and are scaled to peak at 1, as a bump does.
+    slopes = slice(len(odd) - odd.sum(), None)
+    bumps[slopes] *= offsets[0][slopes] * np.float32(np.sqrt(2 * np.e))
+    return bumps

@@ -6,11 +6,11 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from sdeclass.classifiers.base import PathClassifier
 from sdeclass.errors import Note
+from sdeclass.estimator import seeded
 from sdeclass.paths import Paths, Steps
 from sdeclass.problems import Problem
 from sdeclass.problems.problem import input_for
@@ -95,15 +95,6 @@ def measure(job: Job) -> Record:
         **(diffusion_error(model, truth, test) if hasattr(model, "predict_diffusion") else {}),
         "cpu_seconds": time.process_time() - started,
     }
-
-
-def seeded(classifier: Any, seed: int) -> Any:
-    """A fresh copy in which every `random_state` that was left open is `seed`."""
-    model = clone(classifier, safe=False)
-    for name, value in model.get_params().items() if hasattr(model, "get_params") else ():
-        if name.split("__")[-1] == "random_state" and value is None:
-            model.set_params(**{name: seed})
-    return model
 
 
 def thin(paths: Paths, stride: int) -> Paths:
