@@ -56,6 +56,5 @@ if __name__ == "__main__":
     if "fresh" in parts:
         table(FRESH)
     if "wide" in parts:
-        print(
-            f"double-layer-50, 256 per class: {our_risks(problems.double_layer(50), 256).mean():.4f}"
-        )
+        risk = our_risks(problems.double_layer(50), 256).mean()
+        print(f"double-layer-50, 256 paths per class: {risk:.4f}")

@@ -97,7 +97,7 @@ def is_sharp(sample: Sample, cells: np.ndarray) -> bool:
 def whitening(gram: np.ndarray) -> np.ndarray:
     """Triangular maps that make a nested basis orthonormal, one for each Gram matrix."""
     # The ridge tames waves in places that a class hardly visits.
-    ridge = (2e-3 * gram[:, :1, :1] + 1e-5 * gram + 1e-12) * np.eye(gram.shape[1])
+    ridge = (1e-3 * (gram[:, :1, :1] + gram) + 1e-12) * np.eye(gram.shape[1])
     return np.linalg.inv(np.linalg.cholesky(gram + ridge))
 
 

@@ -7,6 +7,8 @@ from sdeclass.regression.sample import Sample
 
 # Multiplications allowed for one table of third-order moments.
 _BUDGET = 2e10
+# Searching such a table costs as much as filling it from this many steps per dimension.
+_SEARCH = 500
 
 
 def scanned_directions(d: int) -> np.ndarray:
@@ -34,7 +36,7 @@ def traced_directions(sample: Sample, sphere: np.ndarray) -> np.ndarray:
         *(row * sparse_direction(row)[0] + 1e-12 for row in _strongest(rows)),
     ]
     found.extend(_leading(part.T, 1) for part in _strongest(linear))
-    if n * d * d * q < _BUDGET:
+    if max(n, _SEARCH * d) * d * d * q < _BUDGET:
         found.extend(_rank_one(part) for part in _strongest(_moments(sample, z, z)))
     return np.vstack(found) @ sphere.T
 
@@ -51,7 +53,7 @@ def coupled_pairs(sample: Sample, most: int) -> list[tuple[int, int, int]]:
     waves = np.hstack([np.sin(sample.x), np.cos(sample.x)])
     waves -= waves.mean(axis=0)
     waves /= waves.std(axis=0) + 1e-6
-    if 4 * n * d * d * q < _BUDGET / 4:
+    if 4 * max(n, _SEARCH * d) * d * d * q < _BUDGET / 4:
         z = _moments(sample, waves, waves).reshape(-1, 2, d, 2, d, q)
         score = gain((z * z).sum(axis=(1, 3)), 4).max(axis=0).transpose(2, 0, 1) * np.tri(d, k=-1)
         triples = np.indices(score.shape).reshape(3, -1).T

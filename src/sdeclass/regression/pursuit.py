@@ -98,7 +98,9 @@ class Pursuit:
 
     def _proposals(self) -> list[View]:
         """Promising views, best first."""
-        d = self.sample.x.shape[1]
+        n, d = self.sample.x.shape
+        if n < 10 * d:  # Too few rows to pin down a direction.
+            return []
         directions = list(scanned_directions(d))
         pairs = []
         if d > 2:
@@ -150,6 +152,7 @@ class Pursuit:
         if output is not None:
             return View(fit_profile(gram, moment).gain[0], direction[:, None], output)
         z = whitening(gram) @ moment
+        # Coarse to fine: the outputs that the first few, several or all waves explain best.
         mixtures = [
             np.linalg.eigh(r.T @ r)[1][:, -1] for r in (z[:, :p].reshape(-1, q) for p in (3, 8, 22))
         ]
