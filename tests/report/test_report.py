@@ -107,6 +107,13 @@ def test_the_headline_owns_up_to_no_difference_and_to_confounding():
     assert any("length alone" in doubt for doubt in said(cut).doubts)
 
 
+def test_a_rare_class_that_is_seldom_named_still_counts_as_told_apart():
+    paths = walks(600, 0, push=0.08)[:660]
+    said = answer.answer(HeldOut.of(evaluate(paths, classifier=PlugInClassifier(), n_folds=2)))
+    assert said.told_apart
+    assert "equal priors" in said.detail
+
+
 def test_the_worst_fitting_path_heads_its_list(tmp_path, no_images):
     paths = walks(30, 0)
     values = [path * (4 if i == 7 else 1) for i, path in enumerate(paths)]

@@ -86,7 +86,8 @@ def combination(weights: np.ndarray, names: tuple[str, ...]) -> str:
         f"{'−' if weights[i] < 0 else '+'} {abs(weights[i]):.2g} {printable(names[i])}"
         for i in np.sort(order[:_MOST_TERMS])
     ]
-    return " ".join(terms + ["+ …"] * (len(order) > _MOST_TERMS)).removeprefix("+ ")
+    first = terms[0].removeprefix("+ ").replace("− ", "−", 1)
+    return " ".join([first, *terms[1:]] + ["+ …"] * (len(order) > _MOST_TERMS))
 
 
 def _gaps(model: PathClassifier, x: np.ndarray) -> np.ndarray:

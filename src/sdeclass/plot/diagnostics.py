@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from sdeclass.classifiers.base import PathClassifier
 from sdeclass.classifiers.explain.checks import N_LAGS, NORMAL_QUANTILES, Checks
 from sdeclass.classifiers.explain.residuals import sample_by_class
+from sdeclass.classifiers.explain.verdicts import LEAST_CORRELATION
 from sdeclass.errors import InputError
 from sdeclass.paths import Paths
 from sdeclass.paths.layout import median_step
@@ -29,7 +30,8 @@ def residuals(checks: Checks, kind: str = "autocorrelation", *, ax: Axes | None 
     ----------
     checks : Checks
     kind : "autocorrelation", "tails" or "scale"
-        A model that fits gives values near zero, points on the diagonal, and values near one.
+        A model that fits gives values in the band (too small to matter, or within chance),
+        points on the diagonal, and values near one.
     """
     if not isinstance(checks, Checks):
         raise InputError("Pass the result of a model's check, as in residuals(model.check(X, y)).")
@@ -40,7 +42,7 @@ def residuals(checks: Checks, kind: str = "autocorrelation", *, ax: Axes | None 
 def _autocorrelation(checks: Checks, ax: Axes | None) -> Axes:
     ax, lags = style.axes(ax, "Lag (steps)", "Correlation of residuals"), np.arange(1, N_LAGS + 1)
     errors = np.median([summary.autocorrelation_error for summary in checks.summaries], axis=0)
-    band = np.minimum(1.96 * errors, 1)
+    band = np.clip(1.96 * errors, LEAST_CORRELATION, 1)
     ax.fill_between(lags, -band, band, color=style.FAINT, linewidth=0)
     style.guide(ax, 0)
     for k, summary in enumerate(checks.summaries):

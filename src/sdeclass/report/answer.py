@@ -6,7 +6,7 @@ import numpy as np
 
 from sdeclass.classifiers.base import PathClassifier
 from sdeclass.classifiers.explain.naming import called
-from sdeclass.evaluation import Evaluation
+from sdeclass.evaluation import Estimate, Evaluation, scores
 from sdeclass.plot.coefficients import with_errors
 from sdeclass.plot.contrast import combination, covariances, directions, information
 from sdeclass.plot.style import ratio_unit
@@ -29,6 +29,7 @@ class Answer(NamedTuple):
     headline: str
     detail: str
     doubts: list[str]
+    told_apart: bool = True
 
 
 def answer(held: HeldOut) -> Answer:
@@ -44,14 +45,26 @@ def answer(held: HeldOut) -> Answer:
         return Answer("These paths are all of one class", detail, [])
     detail += f" Guessing would get {percent(chance)}."
     subject = f"The {round(1 / chance)} classes"
+    if (even := _with_equal_priors(result)).value > value + 0.03:
+        value, low = even.value, even.low
+        detail += f" The model favours the larger classes; with equal priors it would get {percent(value)}."
     if low <= chance:
         headline = "These data do not show that the classes can be told apart"
-        return Answer(headline, detail, _doubts(result))
+        return Answer(headline, detail, _doubts(result), told_apart=False)
     grade = next(words for least, words in _GRADES if value - chance >= least * (1 - chance))
     headline = f"{subject} can be told apart {grade}"
     if len(result.folds.confounded):
         headline += ", but it may be the recordings that differ"
     return Answer(headline, detail, _doubts(result))
+
+
+def _with_equal_priors(result: Evaluation) -> Estimate:
+    """A model may tell a rare class apart and yet seldom name it, for its low prior."""
+    priors = max((model.priors_ for model in result.models), key=len)
+    if len(priors) < len(result.classes):
+        return result.balanced_accuracy
+    correct = (result.probabilities / priors).argmax(axis=1) == result.truth
+    return scores.balanced_accuracy(correct, result.truth, result.folds.unit)
 
 
 def _of_unlabelled(held: HeldOut) -> Answer:

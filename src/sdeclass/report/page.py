@@ -157,7 +157,6 @@ def _content(
         "held": held,
         "result": result,
         "answer": found._replace(doubts=doubts + found.doubts),
-        "told_apart": result is None or result.balanced_accuracy.low > result.chance,
         "reasons": answer.reasons(traits, held.classes) + reasons,
         "description": model.describe().splitlines(),
         "early": held.early_decisions(),

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from sdeclass.classifiers.explain.checks import ResidualSummary
 
 _ERRORS = 4.0
-_LEAST_CORRELATION = 0.05
+LEAST_CORRELATION = 0.05
 _LEAST_KURTOSIS = 0.5
 _LEAST_SCALE_RATIO = 1.05
 _LEAST_SPREAD = 0.1
@@ -49,7 +49,7 @@ class _Cause(NamedTuple):
 
 
 def _correlated(summary: "ResidualSummary") -> np.ndarray:
-    bar = np.maximum(_ERRORS * summary.autocorrelation_error, _LEAST_CORRELATION)
+    bar = np.maximum(_ERRORS * summary.autocorrelation_error, LEAST_CORRELATION)
     return np.sign(summary.autocorrelation) * (np.abs(summary.autocorrelation) > bar)
 
 
@@ -62,11 +62,8 @@ def _noise(s: "ResidualSummary") -> str | None:
 
 
 def _long_memory(s: "ResidualSummary") -> str | None:
-    signs = _correlated(s)
-    if signs[0] or not signs.any():
-        return None
-    lag = int(np.abs(s.autocorrelation * signs).argmax())
-    return f"correlation {s.autocorrelation[lag]:+.2f} at lag {lag + 1}"
+    lag = int(np.abs(s.autocorrelation * _correlated(s)).argmax())
+    return f"correlation {s.autocorrelation[lag]:+.2f} at lag {lag + 1}" if lag else None
 
 
 def _heavy_tails(s: "ResidualSummary") -> str | None:

@@ -33,15 +33,15 @@ class Stretches(NamedTuple):
     ----------
     of_step : (n_steps,) array
         The stretch that each step is in.
-    path, band, count : (n_stretches,) arrays
-        `count` is of usable steps.
+    path, band, n_steps : (n_stretches,) arrays
+        Only usable steps are counted.
     usable : (n_steps,) bool array
     """
 
     of_step: np.ndarray
     path: np.ndarray
     band: np.ndarray
-    count: np.ndarray
+    n_steps: np.ndarray
     usable: np.ndarray
 
     @classmethod
@@ -57,11 +57,11 @@ class Stretches(NamedTuple):
     def counts(self) -> np.ndarray:
         """The `(paths, bands)` numbers of usable steps."""
         shape = self.path.max() + 1, self.band.max() + 1
-        return sparse.coo_array((self.count, (self.path, self.band)), shape).toarray()
+        return sparse.coo_array((self.n_steps, (self.path, self.band)), shape).toarray()
 
     def means(self, sums: np.ndarray) -> np.ndarray:
         """Each path's mean of `(n_stretches, m)` sums."""
-        n_steps = np.maximum(np.bincount(self.path, self.count), 1)
+        n_steps = np.maximum(np.bincount(self.path, self.n_steps), 1)
         return summing(self.path, (1 / n_steps[self.path]).astype(sums.dtype)) @ sums
 
     def age_effects(self, sums: np.ndarray, means: np.ndarray, paths: np.ndarray) -> np.ndarray:

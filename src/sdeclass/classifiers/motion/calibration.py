@@ -113,7 +113,7 @@ def fit_calibration(
     sums = sums - sums.mean(axis=2, keepdims=True)
     likelihood, everyone = sums[:, 0], np.ones(len(codes), bool)
     effects = stretches.age_effects(likelihood, stretches.means(likelihood), everyone)
-    likelihood -= effects[stretches.band] * stretches.count[:, None]
+    likelihood -= effects[stretches.band] * stretches.n_steps[:, None]
     means = stretches.means(sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
     whole, prefixes = _whole_paths(means, stretches, codes), _prefixes(sums, stretches, codes)
     both = prefixes._replace(weight=prefixes.weight * _PREFIX_WEIGHT)
@@ -160,7 +160,7 @@ def _whole_paths(means: np.ndarray, stretches: Stretches, codes: np.ndarray) -> 
     """One example for each path, with the classes weighted equally."""
     counts, n_steps = (
         np.bincount(codes),
-        np.maximum(np.bincount(stretches.path, stretches.count), 1),
+        np.maximum(np.bincount(stretches.path, stretches.n_steps), 1),
     )
     priors = np.full((len(codes), len(counts)), 1 / len(counts))
     weight = 1 / counts[codes] / np.mean(1 / counts)
@@ -174,10 +174,10 @@ def _prefixes(sums: np.ndarray, stretches: Stretches, codes: np.ndarray) -> _Exa
     """
     path, counts = stretches.path, np.bincount(codes)
     past = Past(np.arange(len(path)) - run_starts(path)[path])
-    totals, n = past.total(sums.transpose(1, 2, 0)).transpose(2, 0, 1), past.total(stretches.count)
+    totals, n = past.total(sums.transpose(1, 2, 0)).transpose(2, 0, 1), past.total(stretches.n_steps)
     n = np.round(n).astype(np.int64)
     common = np.bincount(n)[n] >= len(codes) / 10
-    chosen = (common | (age_band(n) > age_band(n - 1))) & (stretches.count > 0)
+    chosen = (common | (age_band(n) > age_band(n - 1))) & (stretches.n_steps > 0)
     chosen &= np.cumsum(chosen) * len(counts) <= _MOST_VALUES
     totals, n, path = totals[chosen], n[chosen], path[chosen]
     # A path's prefixes repeat each other, so a length counts as far as paths go no further.

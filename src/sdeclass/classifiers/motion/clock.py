@@ -12,6 +12,8 @@ from sdeclass.storage import storable
 
 _SAME_RATE = 0.04
 _FAR = 3.0
+# Times on a grid often fall exactly halfway, where rounding errors would break the tie.
+_NEARLY_HALF = 0.4993
 
 
 @storable
@@ -44,7 +46,7 @@ class Clock(NamedTuple):
     def on_beat(self, steps: Steps, past: Past) -> np.ndarray:
         """Which steps end on a point to keep."""
         # Counting in whole strides keeps jitter in the times from adding up.
-        strides = np.maximum(np.round(self.period / steps.dt), 1)
+        strides = np.maximum(np.floor(self.period / steps.dt + _NEARLY_HALF), 1)
         beats = np.floor(past.total(1 / strides) + 1e-6)
         return beats > past.lag(beats)
 
@@ -79,7 +81,7 @@ def fit_clock(steps: Steps, codes: np.ndarray) -> Clock:
         period = _common_period(rates) if regular else float(rates.max())
     dt = np.maximum(steps.dt, period)
     tick, slow, rare = np.quantile(dt, [0.5, 0.75, 0.99]).tolist()
-    coarsest = _FAR * max(slow, np.quantile(_path_rates(steps), 0.98))
+    coarsest = (_FAR + _SAME_RATE) * max(slow, np.quantile(_path_rates(steps), 0.98))
     longest = max(coarsest, min(2 * rare, 10 * slow))
     means = [np.minimum(own.dt, longest).mean() for own in by_class]
     contrast = float(min(1, 5 * (max(means) / min(means) - 1)))
@@ -113,11 +115,11 @@ def share_gaps(steps: Steps, codes: np.ndarray, longest: float, rng: np.random.G
         return steps
     # Lay that class's times over all paths, end to end, and find the points nearest to them.
     times = np.cumsum(dt)
-    wanted = np.cumsum(np.resize(dt[classes == mean.argmax()], int(times[-1] / mean.max())))
+    wanted = np.cumsum(np.resize(dt[classes == mean.argmax()], int(times[-1] / mean.max() + _NEARLY_HALF)))
     nearest = np.zeros(len(dt), bool)
-    nearest[np.searchsorted((times[1:] + times[:-1]) / 2, wanted)] = True
+    nearest[np.searchsorted(times[:-1] + _NEARLY_HALF * dt[1:], wanted)] = True
     nearest[np.append(run_starts(steps.path)[1:], len(dt)) - 1] = True
-    # Only as many paths are thinned as it takes to make the mean steps equal.
+    # Enough of the other points are spared to make the mean steps equal.
     share = (counts - durations / mean.max()) / np.maximum(np.bincount(classes, ~nearest), 1)
-    spared = rng.random(len(codes)) >= share[codes]
-    return merge_steps(steps, nearest | spared[steps.path], Past(steps.number))
+    spared = rng.random(len(dt)) >= share[classes]
+    return merge_steps(steps, nearest | spared, Past(steps.number))

@@ -67,7 +67,7 @@ def fit_head(
 
     own, every = fold[stretches.path], sums @ np.hstack(weights[:-1], dtype=sums.dtype)
     held_out = every.reshape(len(sums), -1, len(shift))[np.arange(len(sums)), own]
-    held_out = held_out + stretches.count[:, None] * bias[own, stretches.band]
+    held_out = held_out + stretches.n_steps[:, None] * bias[own, stretches.band]
     return Head(weights[-1], bias[-1]), held_out, _margin_statistic(scores, codes) > _LEAST_SIGNAL
 
 

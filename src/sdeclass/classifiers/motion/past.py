@@ -36,7 +36,8 @@ class Past:
         memory = {} if memory is None else memory
         self.number = number
         self._fresh = np.flatnonzero(number == 0)
-        self._heads, self._tails = [slice(None)] * 2 if abreast else (slice(1), slice(-1, None))
+        self._heads = slice(None if abreast else 1)
+        self._tails = slice(None if abreast else -1, None)
         self._carried = iter(memory.get(stage, []))
         self._left: list[np.ndarray] = []
         if len(number):
