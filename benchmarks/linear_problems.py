@@ -1,4 +1,4 @@
-"""SDEClassifier against the exact Bayes rule, on linear equations that break the paper's assumptions.
+"""SDEClassifier against the exact Bayes rule, on linear equations outside the paper's setting.
 
 Paths are drawn from the exact transition law, and a Kalman filter gives the true posterior of what
 was observed. The target is an excess risk of at most 0.02 with 256 paths per class.
@@ -16,7 +16,7 @@ from sdeclass import SDEClassifier
 
 @dataclass(frozen=True)
 class Linear:
-    """`dZ = A_k Z dt + S_k dB` from `Z ~ N(0, I)`; the first `d` coordinates are seen, with error."""
+    """`dZ = A_k Z dt + S_k dB` from `Z ~ N(0, I)`; the first `d` coordinates are measured."""
 
     drifts: list
     sigmas: list

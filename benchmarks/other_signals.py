@@ -7,8 +7,9 @@ that of the real tracks, with one seed and nothing cut.
 from pathlib import Path
 
 import numpy as np
+from common import print_header, print_row
 from scipy.signal import lfilter
-from track_peers import PEERS, assess, from_start, peer_results, print_header, print_row
+from track_peers import PEERS, assess, from_start, peer_results
 
 from sdeclass import Paths
 

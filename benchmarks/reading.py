@@ -5,11 +5,11 @@ python benchmarks/reading.py [--rows N]
 
 import argparse
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from common import timed
 
 from sdeclass import read_paths
 
@@ -34,9 +34,7 @@ def cases(n_rows):
 
 
 def seconds(read, file):
-    start = time.perf_counter()
-    read(file)
-    return time.perf_counter() - start
+    return timed(lambda: read(file))[1]
 
 
 def main():

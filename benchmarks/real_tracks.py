@@ -7,18 +7,16 @@ DATA has one folder for each set, which holds a tracks.csv. Tracks are cut after
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import numpy as np
+from common import print_header, print_row, timed
 from track_peers import (
     PEERS,
     assess,
     from_start,
     peer_results,
     prepare,
-    print_header,
-    print_row,
     splits,
 )
 
@@ -59,19 +57,17 @@ def compare(folder):
 def race(folder):
     def seconds(method, seed, train, test):
         classifier, train_input, test_input = prepare(method, seed, train, test)
-        wall, cpu = time.perf_counter(), time.process_time()
-        classifier.fit(train_input, train.labels).predict(test_input)
-        return time.perf_counter() - wall, time.process_time() - cpu
+        return timed(lambda: classifier.fit(train_input, train.labels).predict(test_input))[1]
 
     methods, rows = ["sdeclass", "minirocket"], []
-    print_header("Set", "SDEClassifier, s", "its CPU, s", "MiniRocket, s", "its CPU, s")
+    print_header("Set", "SDEClassifier, s", "MiniRocket, s")
     for name in SETS:
         split = next(splits(from_start(load(folder, name)), SEEDS))
-        _warm_up, timed = ([seconds(method, *split) for method in methods] for _ in range(2))
-        rows.append(np.ravel(timed))
+        _warm_up, times = ([seconds(method, *split) for method in methods] for _ in range(2))
+        rows.append(times)
         print_row(name, *rows[-1])
     print_row("sum", *(total := np.sum(rows, axis=0)))
-    print(f"\nMiniRocket's time over ours: {total[2] / total[0]:.2f} (target: 1)")
+    print(f"\nMiniRocket's time over ours: {total[1] / total[0]:.2f} (target: 1)")
 
 
 if __name__ == "__main__":

@@ -8,11 +8,11 @@ threads suits it better; the other networks would cost the same. Takes about a m
 """
 
 import os
-import time
 from itertools import pairwise
 
 import numpy as np
 import torch
+from common import timed
 from threadpoolctl import threadpool_limits
 from torch_recipe import BATCH_SIZE, HIDDEN_LAYERS, Network, fit_recipe
 
@@ -20,12 +20,6 @@ from sdeclass.drift import SparseReluDrift
 from sdeclass.problems import double_layer
 
 N_DIMS, PER_CLASS = 10, 256
-
-
-def timed(work):
-    start = time.perf_counter()
-    result = work()
-    return result, time.perf_counter() - start
 
 
 def our_rate(paths, labels, n_jobs):

@@ -25,7 +25,7 @@ def from_start(paths):
 
 
 def splits(paths, seeds):
-    """Yield the seed, training and test paths of two-fold splits by group. Labels become numbers."""
+    """The seed, training and test paths of each two-fold split by group, labelled by number."""
     paths = paths.replace(labels=np.unique(paths.labels, return_inverse=True)[1])
     groups = np.arange(len(paths)) if paths.groups is None else paths.groups
     for seed in seeds:
@@ -79,6 +79,7 @@ def prepare(method, seed, train, test):
     kind = MiniRocketClassifier if method == "minirocket" else QUANTClassifier
     length = max(16, int(np.median(np.concatenate([train.lengths, test.lengths]))))
     peer = kind(class_weight="balanced", random_state=seed)
+    peer.set_params(**{"n_jobs": -1} if method == "minirocket" else {})
     return peer, resampled(train, length), resampled(test, length)
 
 
@@ -101,12 +102,3 @@ def peer_results(name, paths, seeds):
         with atomic_write(STORE) as stream:
             stream.write(json.dumps(stored, indent=1, sort_keys=True).encode())
     return stored[name]
-
-
-def print_row(*cells):
-    print("|", " | ".join(c if isinstance(c, str) else f"{c:.3f}" for c in cells), "|", flush=True)
-
-
-def print_header(*cells):
-    print_row(*cells)
-    print("|---" * len(cells) + "|")

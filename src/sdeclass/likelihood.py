@@ -61,7 +61,7 @@ class Noise(NamedTuple):
         if self.mixing is None or coordinates.all():
             return Noise(self.scale[:, coordinates], self.mixing)
         # The kept rows times their transpose equal RᵀR, without squaring the condition number.
-        triangle = np.linalg.qr(self.mixing[..., coordinates, :].mT, mode="r")
+        triangle = np.linalg.qr(self.mixing[..., coordinates, :].mT).R
         return Noise(self.scale[:, coordinates], triangle.mT)
 
 

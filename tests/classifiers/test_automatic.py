@@ -28,7 +28,9 @@ def walks(n, n_times=40, d=2, persistence=0.0, seed=0, degrees=None):
 
 def two_kinds(counts=(60, 60), seed=0, **shape):
     """Weakly and strongly persistent walks."""
-    kinds = [walks(n, persistence=0.3 + k / 2, seed=[seed, k], **shape) for k, n in enumerate(counts)]
+    kinds = [
+        walks(n, persistence=0.3 + k / 2, seed=[seed, k], **shape) for k, n in enumerate(counts)
+    ]
     return np.concatenate(kinds), np.repeat([0, 1], counts)
 
 
@@ -160,7 +162,9 @@ def test_a_model_survives_saving_pickling_and_refitting(everything, diffusive, t
 
 def test_units_do_not_matter(everything):
     def converted(paths):
-        return paths.replace(points=paths.points * [1e6, 1e-3] + 5, point_times=paths.point_times * 60)
+        return paths.replace(
+            points=paths.points * [1e6, 1e-3] + 5, point_times=paths.point_times * 60
+        )
 
     other = clone(everything).fit(converted(messy(0)))
     expected = everything.predict_proba(messy(1))
@@ -291,4 +295,4 @@ def test_a_coordinate_that_never_moves_is_left_out():
         classifier = fitted(np.insert(X, 1, 7.0, axis=2), y)
     expected = fitted(X, y).predict_proba(X)
     assert_allclose(classifier.predict_proba(np.insert(X, 1, 7.0, axis=2)), expected, atol=1e-3)
-    assert (classifier.sample(0).points[:, 1] == pytest.approx(7))
+    assert classifier.sample(0).points[:, 1] == pytest.approx(7)

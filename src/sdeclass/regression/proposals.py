@@ -114,4 +114,4 @@ def _rank_one(tensor: np.ndarray) -> np.ndarray:
         a = np.einsum("sjq,sq->sj", half, u)
         a /= np.linalg.norm(a, axis=1, keepdims=True) + 1e-300
     a = a[np.argsort(-(u * u).sum(axis=1))]
-    return a[[0, np.argmax(np.abs(a @ a[0]) < 0.7)]]
+    return a[[0, int(np.argmax(np.abs(a @ a[0]) < 0.7))]]

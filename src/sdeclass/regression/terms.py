@@ -67,7 +67,7 @@ class Term(NamedTuple):
         """The `(r, n)` sums of the units under `(r, size)` weights."""
         s = self.look(x)
         if len(s) > 1 or len(self.widths) == 0:
-            used = weights.any(axis=0)
+            used = np.any(weights, axis=0)
             return weights[:, used] @ self._keep(used).units(s)
         # A curve is far cheaper to look up than to build from its units at every state.
         curve = weights @ self.units(np.linspace(self.low, self.high, _KNOTS, axis=1))

@@ -47,7 +47,9 @@ def answer(held: HeldOut) -> Answer:
     subject = f"The {round(1 / chance)} classes"
     if (even := _with_equal_priors(result)).value > value + 0.03:
         value, low = even.value, even.low
-        detail += f" The model favours the larger classes; with equal priors it would get {percent(value)}."
+        detail += (
+            f" The model favours the larger classes; with equal priors it gets {percent(value)}."
+        )
     if low <= chance:
         headline = "These data do not show that the classes can be told apart"
         return Answer(headline, detail, _doubts(result), told_apart=False)

@@ -1,6 +1,7 @@
 """`write_report`: gather the results, and fill in the page."""
 
 import os
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +10,6 @@ import matplotlib.style
 import numpy as np
 from sklearn.base import clone
 
-import sdeclass
 from sdeclass.classifiers.base import PathClassifier
 from sdeclass.classifiers.explain.naming import called, shortened
 from sdeclass.errors import InputError, note
@@ -221,7 +221,7 @@ def _render(**content: Any) -> str:
         "called": called,
         "shortened": shortened,
     }
-    constants = {"version": sdeclass.__version__, "confidence": CONFIDENCE, "level": answer.LEVEL}
+    constants = {"version": version("sdeclass"), "confidence": CONFIDENCE, "level": answer.LEVEL}
     return environment.get_template("page.html").render(**content, **constants)
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-import sdeclass
-from sdeclass import drift
+from sdeclass import baselines, drift
+from sdeclass.classifiers.automatic import SDEClassifier
 from sdeclass.classifiers.plug_in import PlugInClassifier
 from sdeclass.diffusion.spline import SplineDiffusion
 from sdeclass.drift.sparse_relu import SparseReluDrift
@@ -29,12 +29,12 @@ METHODS: dict[str, Callable[[Problem], Any]] = {
     "spline": lambda p: PlugInClassifier(
         SplineDrift(rescale=False), SplineDiffusion(rescale=False)
     ),
-    "auto": lambda p: sdeclass.SDEClassifier(),
+    "auto": lambda p: SDEClassifier(),
     # Classifiers of the whole path.
-    "fnn": lambda p: sdeclass.baselines.FNNClassifier(),
-    "rnn": lambda p: sdeclass.baselines.RNNClassifier(),
-    "tcn": lambda p: sdeclass.baselines.TCNClassifier(),
-    "transformer": lambda p: sdeclass.baselines.TransformerClassifier(),
+    "fnn": lambda p: baselines.FNNClassifier(),
+    "rnn": lambda p: baselines.RNNClassifier(),
+    "tcn": lambda p: baselines.TCNClassifier(),
+    "transformer": lambda p: baselines.TransformerClassifier(),
 }
 
 

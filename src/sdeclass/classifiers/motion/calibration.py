@@ -174,7 +174,10 @@ def _prefixes(sums: np.ndarray, stretches: Stretches, codes: np.ndarray) -> _Exa
     """
     path, counts = stretches.path, np.bincount(codes)
     past = Past(np.arange(len(path)) - run_starts(path)[path])
-    totals, n = past.total(sums.transpose(1, 2, 0)).transpose(2, 0, 1), past.total(stretches.n_steps)
+    totals, n = (
+        past.total(sums.transpose(1, 2, 0)).transpose(2, 0, 1),
+        past.total(stretches.n_steps),
+    )
     n = np.round(n).astype(np.int64)
     common = np.bincount(n)[n] >= len(codes) / 10
     chosen = (common | (age_band(n) > age_band(n - 1))) & (stretches.n_steps > 0)

@@ -115,7 +115,9 @@ def share_gaps(steps: Steps, codes: np.ndarray, longest: float, rng: np.random.G
         return steps
     # Lay that class's times over all paths, end to end, and find the points nearest to them.
     times = np.cumsum(dt)
-    wanted = np.cumsum(np.resize(dt[classes == mean.argmax()], int(times[-1] / mean.max() + _NEARLY_HALF)))
+    wanted = np.cumsum(
+        np.resize(dt[classes == mean.argmax()], int(times[-1] / mean.max() + _NEARLY_HALF))
+    )
     nearest = np.zeros(len(dt), bool)
     nearest[np.searchsorted(times[:-1] + _NEARLY_HALF * dt[1:], wanted)] = True
     nearest[np.append(run_starts(steps.path)[1:], len(dt)) - 1] = True

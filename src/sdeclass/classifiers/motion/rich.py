@@ -75,7 +75,9 @@ class RichModel(NamedTuple):
         """New `(n, d)` values for `steps.dx`, the next step of each of `n` paths of class `k`."""
         inputs, level = self._inputs(steps, Past(steps.number, dict(memory), "new", abreast=True))
         ticks, fastest = steps.dt / self.history.tick, self.history.fastest
-        shocks = self.roots[k] @ tails.draw(len(ticks), len(self.history.scale), self.degrees, rng).T
+        shocks = (
+            self.roots[k] @ tails.draw(len(ticks), len(self.history.scale), self.degrees, rng).T
+        )
         mean = np.clip(self.slopes[k] @ inputs, -fastest, fastest) * ticks
         dx = (mean + shocks * np.sqrt(ticks * np.exp(level))).T * self.history.scale
         self._inputs(steps._replace(dx=dx), Past(steps.number, memory, "new", abreast=True))
