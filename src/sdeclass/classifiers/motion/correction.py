@@ -1,6 +1,7 @@
 """A correction trained on the labels: random units on each step, pooled by a ridge classifier."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -50,14 +51,20 @@ def _units(
     """Each view's `(n, units)` values, for a few thousand steps at a time."""
     for start in range(0, len(steps.dt), _CHUNK):
         chunk = steps.take(part := slice(start, start + _CHUNK))
-        views = viewer.views(chunk, Past(chunk.number, memory, "views"))
-        yield part, map(_layer_units, views, layers)
+        past = Past(chunk.number, memory, "views")
+        views = viewer.views(chunk, past)
+        yield part, map(_layer_units, views, layers, repeat(past))
 
 
-def _layer_units(view: View, layer: np.ndarray) -> np.ndarray:
+def _layer_units(view: View, layer: np.ndarray, past: Past) -> np.ndarray:
     one = np.ones(view.inputs[0].shape[-1])
     units = np.vstack([*view.inputs, one], dtype=layer.dtype).T @ layer.T
-    return units.clip(-1, 1, out=units)
+    units.clip(-1, 1, out=units)
+    if view.latest:
+        # These differences add up to the last step's value, times the number of steps.
+        units *= past.number[:, None].astype(units.dtype) + 1
+        units -= past.lag(units.T).T
+    return units
 
 
 def fit_correction(
@@ -82,7 +89,8 @@ def fit_correction(
     layers = [_random_layer(view, rng) for view in probe]
     sums = _summed_units(steps, stretches, viewer, layers)
     prior = [np.full(len(w), view.weight / len(w)) for view, w in zip(probe, layers, strict=True)]
-    head, held_out, signal = fit_head(sums, stretches, np.concatenate(prior), codes, fold)
+    team = np.repeat([view.team for view in probe], [len(layer) for layer in layers])
+    head, held_out, signal = fit_head(sums, stretches, np.concatenate(prior), team, codes, fold)
     weights = np.split(head.weights, np.cumsum([len(layer) for layer in layers])[:-1])
     layers = [layer[w.any(axis=1)] for layer, w in zip(layers, weights, strict=True)]
     weights = [w[w.any(axis=1)] for w in weights]
@@ -95,8 +103,11 @@ def _probe(steps: Steps, viewer: Viewer, rng: np.random.Generator) -> list[View]
     # Each path counts alike, as it does in the pooled means.
     odds = 1 / np.bincount(steps.path)[steps.path]
     chosen = rng.choice(len(odds), _PROBE_STEPS, p=odds / odds.sum())
-    views = viewer.views(steps, Past(steps.number))
-    return [view._replace(inputs=[np.vstack(view.inputs).take(chosen, axis=1)]) for view in views]
+    ends = np.searchsorted(steps.path, steps.path[chosen], side="right") - 1
+    return [
+        view._replace(inputs=[np.vstack(view.inputs).take(ends if view.latest else chosen, 1)])
+        for view in viewer.views(steps, Past(steps.number))
+    ]
 
 
 def _random_layer(view: View, rng: np.random.Generator) -> np.ndarray:

@@ -1,19 +1,25 @@
-"""A ridge classifier on the paths' mean units, with its penalty chosen on held-out paths."""
+"""From the paths' mean units to log odds: ridge classifiers, blended on held-out paths.
+
+Each team of units has a classifier of its own, and one more reads them all. Alone, a team that
+holds the difference is not drowned by the others; together, teams can correct each other.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.optimize import nnls
 from scipy.special import softmax
 
 from sdeclass.classifiers.motion.ages import Stretches, sum_by
+from sdeclass.classifiers.motion.ridge import PENALTIES, Contrasts, Ridge, fit_ridge
 
-_PENALTIES = 1.5e-2 / 7.0 ** np.arange(4)
-_RIVALS = 6
-_KEPT, _KEPT_PER_CLASS = 300, 150
+# The units that a classifier keeps: so many, and so many more for each class.
+_KEPT_BY_TEAM, _KEPT_BY_ALL = (100, 10), (300, 50)
 # A path of this many steps counts half: its means are noisy.
 _SHORT = 5
 _LEAST_SIGNAL = 1.0
+# The usual blend gives this share to the classifier of all units, and is held this firmly.
+_JOINT_SHARE, _FIRMNESS = 0.4, 30.0
 
 
 class Head(NamedTuple):
@@ -23,10 +29,36 @@ class Head(NamedTuple):
     bias: np.ndarray
 
 
+class _Fit(NamedTuple):
+    """The classifiers of some paths, and the `(bands, m)` effects of age that they are free of."""
+
+    ridges: list[Ridge]
+    effects: np.ndarray
+
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        """The `(ridges, penalties, n, K)` scores of `(m, n)` features without those effects."""
+        return np.stack(
+            [features[r.kept].T @ r.weights + r.intercepts[:, None] for r in self.ridges]
+        )
+
+    def head(self, shares: np.ndarray, mixing: np.ndarray, shift: np.ndarray) -> Head:
+        """One linear map for a `(ridges, penalties)` blend and the discriminant after it."""
+        weights, bias = np.zeros((self.effects.shape[1], len(shift))), 0
+        for share, ridge in zip(shares, self.ridges, strict=True):
+            weights[ridge.kept] += np.tensordot(share, ridge.weights, 1)
+            bias += share @ ridge.intercepts
+        return Head(weights @ mixing, (bias - self.effects @ weights) @ mixing + shift)
+
+
 def fit_head(
-    sums: np.ndarray, stretches: Stretches, prior: np.ndarray, codes: np.ndarray, fold: np.ndarray
+    sums: np.ndarray,
+    stretches: Stretches,
+    prior: np.ndarray,
+    team: np.ndarray,
+    codes: np.ndarray,
+    fold: np.ndarray,
 ) -> tuple[Head, np.ndarray, bool]:
-    """Fit `(n_stretches, m)` sums of units, whose weights have variances in proportion to `prior`.
+    """Fit `(n_stretches, m)` sums of units, each with a `prior` variance and a `team`.
 
     Returns
     -------
@@ -36,86 +68,62 @@ def fit_head(
     signal : bool
         Whether those predict the class better than chance.
     """
-    means, counts, labels = (
-        stretches.means(sums),
-        stretches.counts(),
-        np.eye(codes.max() + 1)[codes],
-    )
-    n_steps = np.maximum(counts.sum(axis=1), 0.1)
-    ages, balance = counts / n_steps[:, None], labels @ (1 / labels.sum(axis=0))
-    weight = np.sqrt(balance) * n_steps / (n_steps + _SHORT)
+    means, counts = stretches.means(sums), stretches.counts()
+    labels, n_steps = np.eye(codes.max() + 1)[codes], np.maximum(counts.sum(axis=1), 0.1)
+    ages = (counts / n_steps[:, None]).astype(means.dtype)
+    weight = np.sqrt(labels @ (1 / labels.sum(axis=0))) * n_steps / (n_steps + _SHORT)
+    readers = [(np.flatnonzero(team == name), _KEPT_BY_TEAM) for name in np.unique(team)]
+    readers.append((np.arange(len(team)), _KEPT_BY_ALL))
 
     # No path is in the fold after the last, so that fit sees them all.
-    heads, held = [], np.empty((len(_PENALTIES), *labels.shape))
+    fits, held = [], np.empty((len(readers), len(PENALTIES), *labels.shape), means.dtype)
     for f in range(fold.max() + 2):
         out = fold == f
         effects = stretches.age_effects(sums, means, ~out)
-        ageless = means[~out] - ages[~out] @ effects
-        weights, bias = _ridge(ageless, labels[~out], weight[~out], prior)
-        heads.append(Head(weights, bias[:, None] - effects @ weights))
-        held[:, out] = means[out] @ weights + ages[out] @ heads[f].bias
+        rest, new = (
+            means[rows].T - effects.T.astype(means.dtype) @ ages[rows].T for rows in (~out, out)
+        )
+        fits.append(_Fit(_ridges(rest, labels[~out], weight[~out], prior, readers), effects))
+        held[:, :, out] = fits[f].scores(new)
 
-    # Penalties that do about equally well are averaged, which is steadier than choosing.
-    losses = np.array([_brier(scores, codes) for scores in held])
-    shares = softmax(-losses / (0.02 * losses.min() + 1e-3))
-    scores = np.tensordot(shares, held, 1)
-    mixing, shift = _discriminant(scores, codes)
-    weights, bias = (
-        np.tensordot(shares, parts, (0, 1)) @ mixing for parts in zip(*heads, strict=True)
-    )
-    bias += shift
-
+    shares, signal = _blend(held, codes, weight)
+    mixing, shift = _discriminant(np.tensordot(shares, held, 2), codes)
+    weights, bias = map(np.stack, zip(*(f.head(shares, mixing, shift) for f in fits), strict=True))
     own, every = fold[stretches.path], sums @ np.hstack(weights[:-1], dtype=sums.dtype)
     held_out = every.reshape(len(sums), -1, len(shift))[np.arange(len(sums)), own]
     held_out = held_out + stretches.n_steps[:, None] * bias[own, stretches.band]
-    return Head(weights[-1], bias[-1]), held_out, _margin_statistic(scores, codes) > _LEAST_SIGNAL
+    return Head(weights[-1], bias[-1]), held_out, signal
 
 
-def _ridge(
-    features: np.ndarray, labels: np.ndarray, weight: np.ndarray, prior: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """`(penalties, m, K)` weights and `(penalties, K)` intercepts that predict one-hot labels."""
-    gain = _gains(features, labels, prior)
-    kept, weight = np.flatnonzero(gain), weight / weight.sum()
-    x = features.take(kept, axis=1) * gain[kept]
-    x_mean, root = weight @ x, np.sqrt(weight)[:, None]
-    # The least penalty leaves the system well enough conditioned for single precision.
-    x, y = ((a * root).astype(np.float32) for a in (x - x_mean, labels - weight @ labels))
-
-    wide = len(x) < len(kept)
-    gram, target = (x @ x.T, y) if wide else (x.T @ x, x.T @ y)
-    solved = np.stack([_solve(gram, target, penalty) for penalty in _PENALTIES])
-    solved = x.T @ solved if wide else solved
-    weights = np.zeros((len(solved), len(gain), labels.shape[1]))
-    weights[:, kept] = solved * gain[kept, None]
-    # The intercepts leave out the classes' shares, which vary from fold to fold.
-    return weights, -x_mean @ solved
+def _ridges(
+    features: np.ndarray,
+    labels: np.ndarray,
+    weight: np.ndarray,
+    prior: np.ndarray,
+    readers: list[tuple[np.ndarray, tuple[int, int]]],
+) -> list[Ridge]:
+    contrasts, weight = Contrasts.of(features, labels, prior), weight / weight.sum()
+    chosen = (contrasts.best(units, n + more * labels.shape[1]) for units, (n, more) in readers)
+    return [fit_ridge(features, labels, weight, *best) for best in chosen]
 
 
-def _gains(features: np.ndarray, labels: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """Factors that enlarge the features which tell some two classes apart, and drop the weakest."""
-    labels = labels[:, labels.any(axis=0)]
-    counts = labels.sum(axis=0)[:, None]
-    means = labels.T @ features / counts
-    variances = np.maximum(labels.T @ features**2 / counts - means**2, 0)
-    spread = np.sqrt(variances.mean(axis=0) + means.var(axis=0))
-    spread += 0.02 * spread.mean() + 1e-6
-    # Every pair has the same say, so that an easy contrast does not crowd out a hard one.
-    i = np.repeat(np.arange(len(counts)), _RIVALS)
-    j = (i + 1 + np.arange(len(i)) % _RIVALS % max(len(counts) - 1, 1)) % len(counts)
-    gap = (means[i] - means[j]) ** 2
-    noise = variances[i] + variances[j] + 0.1 * spread**2
-    relevance = prior * (gap / (noise + gap / 2) + 1 / counts[i] + 1 / counts[j]) ** 2
-    share = np.mean(relevance / relevance.sum(axis=1, keepdims=True), axis=0)
-    share[np.argsort(-share, kind="stable")[_KEPT + _KEPT_PER_CLASS * len(counts) :]] = 0
-    return np.sqrt(share / share.sum()) / spread
+def _blend(held: np.ndarray, codes: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Shares for `(ridges, penalties, n, K)` held-out scores, and whether they hold any signal."""
+    # Penalties that do about equally well are averaged, which is steadier than choosing.
+    losses = np.array([[_brier(scores, codes) for scores in ridge] for ridge in held])
+    by_penalty = softmax(-losses / (0.02 * losses.min(axis=1, keepdims=True) + 1e-3), axis=1)
+    scores = np.einsum("rp,rpnk->rnk", by_penalty, held)
+    usual = np.append(np.full(len(held) - 1, (1 - _JOINT_SHARE) / (len(held) - 1)), _JOINT_SHARE)
+    # Tested on the usual blend, as a fitted one would find signal in noise.
+    signal = _margin_statistic(np.tensordot(usual, scores, 1), codes) > _LEAST_SIGNAL
 
-
-def _solve(gram: np.ndarray, target: np.ndarray, penalty: float) -> np.ndarray:
-    penalised = gram.copy().T
-    np.fill_diagonal(penalised, gram.diagonal() + penalty)
-    factor = cho_factor(penalised, lower=True, overwrite_a=True, check_finite=False)
-    return cho_solve(factor, target, check_finite=False)
+    both, weight = np.vstack([scores, [np.eye(held.shape[-1])[codes]]]), weight / weight.sum()
+    both = (both - (weight @ both)[:, None]) * np.sqrt(weight * len(weight))[:, None]
+    x, y = both[:-1].reshape(len(held), -1).T, both[-1].ravel()
+    usual *= max(x @ usual @ y / (np.sum((x @ usual) ** 2) + 1e-30), 0.05)
+    hold = np.sqrt(_FIRMNESS * np.mean((y - x @ usual) ** 2))
+    shares = nnls(np.vstack([x, hold * np.eye(len(usual))]), np.append(y, hold * usual))[0]
+    return (shares if shares.any() else usual)[:, None] * by_penalty, signal
 
 
 def _discriminant(scores: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

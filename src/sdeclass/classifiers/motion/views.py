@@ -21,6 +21,8 @@ class View(NamedTuple):
 
     Attributes
     ----------
+    team : str
+        Views of one team share a classifier.
     inputs : list of (n,) or (p, n) arrays
     n_units : int
         How many random units to put on them. With none, the inputs themselves are the features.
@@ -28,12 +30,16 @@ class View(NamedTuple):
         Its share of the prior variance.
     whiten : bool
         Whether units should mix many inputs after whitening, and so become band-pass filters.
+    latest : bool
+        Whether a path is known by its last step's units, and not by their mean.
     """
 
+    team: str
     inputs: list[np.ndarray]
     n_units: int
     weight: float
     whiten: bool = False
+    latest: bool = False
 
 
 @storable
@@ -70,19 +76,20 @@ class Viewer(NamedTuple):
         whole, whole_vectors = _whole_track(moves, lags[0], past)
         waves = self._waves(moves, ticks, past)
         sizes = [*near, *far, *whole[:2]]
-        views = [View(sizes, 320, 2), View(whole, 256, 2), *waves]
+        views = [View("sizes", sizes, 320, 2), View("track", whole, 256, 2), *waves]
+        views.append(View("summary", self._summary(lags, near[0], past), 256, 2, latest=True))
         if self.isotropic:
-            return [*views, View(near, 160, 2)]
+            return [*views, View("step", near, 160, 2)]
         state, speed = self.channels @ steps.x.T, near_vectors[0]
         pace = np.sqrt(past.average(squares(lags[0])[None], ticks, 3) + _FLOOR)
         relative = _lags(lags[0] / pace, past)
         return [
             *views,
-            View([*near, *near_vectors], 160, 2),
-            View([*sizes[::2], *near_vectors[:4], *far_vectors, *whole_vectors], 320, 1),
-            View([state, speed, far_vectors[-3]], 96, 0.5),
-            View([*relative, near[0]], 160, 1.5),
-            View(self._products(relative, ticks, past), 0, 1),
+            View("step", [*near, *near_vectors], 160, 2),
+            View("vectors", [*sizes[::2], *near_vectors[:4], *far_vectors, *whole_vectors], 320, 1),
+            View("state", [state, speed, far_vectors[-3]], 96, 0.5),
+            View("shape", [*relative, near[0]], 160, 1.5),
+            View("products", self._products(relative, ticks, past), 0, 1),
         ]
 
     def _spans(self, first: float, ratio: float, reach: float) -> np.ndarray:
@@ -122,8 +129,25 @@ class Viewer(NamedTuple):
                 ]
             else:
                 inputs = [_tamed(np.vstack(cascade) / 2)]
-            views.append(View(inputs, 64, 1.5 / len(spans), whiten=True))
+            views.append(View("waves", inputs, 64, 1.5 / len(spans), whiten=True))
         return views
+
+    def _summary(self, lags: list[np.ndarray], size: np.ndarray, past: Past) -> list[np.ndarray]:
+        """Moments of all steps so far. A path's length changes their scatter, not their size."""
+        v, age, d = lags[0], past.number + 1.0, len(lags[0])
+        power, two, four = np.exp(size), v + lags[1], np.sum(lags, axis=0)
+        eight = four + _lags(past.lag(four), past)[-1]
+        spans = zip((two, four, eight), (2, 4, 8), strict=True)
+        reaches = [squares(moved) / np.minimum(age, n) + _FLOOR * d for moved, n in spans]
+        rows = [size, size**2, 1 / power, power**0.5, power**2, power, *reaches]
+        means = past.total(np.vstack([*rows, *([] if self.isotropic else [v, v * v])])) / age
+        level, logs = means[0], np.log(means[2:9])
+        slow, speed, fast, usual = -logs[0], 2 * logs[1], logs[2] / 2, logs[3]
+        numbers = [level, slow, speed, fast, logs[3:], np.diff(logs[3:], axis=0)]
+        numbers += [means[1] - level**2, speed - level, fast - usual, level - slow]
+        mean, square = np.split(means[9:], 2)
+        spread = np.log(np.maximum(square - mean**2, 0) + _FLOOR)
+        return [*numbers, _tamed(mean), spread, spread - usual]
 
     def _products(self, lags: list[np.ndarray], ticks: np.ndarray, past: Past) -> list[np.ndarray]:
         """Terms whose means are the covariances within and between channels, at several lags."""
