@@ -1,6 +1,6 @@
 """The default PlugInClassifier, with σ estimated, against its peers on simulated problems.
 
-python benchmarks/simulated.py [standard] [fresh] [wide]
+python benchmarks/simulated.py [standard] [fresh] [wide] [auto]
 """
 
 import sys
@@ -9,14 +9,15 @@ import numpy as np
 from fresh_problems import FRESH
 from simulated_peers import SEEDS, STANDARD, data, stored
 
-from sdeclass import PlugInClassifier, problems
+from sdeclass import PlugInClassifier, SDEClassifier, problems
 
 
-def our_risks(problem, per_class):
+def our_risks(problem, per_class, kind=PlugInClassifier):
     risks = []
     for seed in SEEDS[per_class]:
         train, test = data(problem, per_class, seed)
-        risks.append(problem.excess_risk_of(PlugInClassifier().fit(train).predict(test), test))
+        predicted = kind(random_state=seed).fit(train).predict(test)
+        risks.append(problem.excess_risk_of(predicted, test))
     return np.array(risks)
 
 
@@ -49,8 +50,19 @@ def cell(ours, theirs):
     return f"{ours.mean():.4f} / {theirs.mean():.4f}" + (f" (+{z:.1f} s.e.)" if z > 0 else "")
 
 
+def automatic():
+    """On true diffusions, SDEClassifier should lose nothing to the plug-in rule."""
+    print("| Problem | 32: SDEClassifier / plug-in | 256 |\n|---|---|---|")
+    for name, problem in STANDARD.items():
+        risks = [
+            [our_risks(problem, n, kind).mean() for kind in (SDEClassifier, PlugInClassifier)]
+            for n in (32, 256)
+        ]
+        print(f"| `{name}` |", " | ".join(f"{a:.4f} / {b:.4f}" for a, b in risks), "|", flush=True)
+
+
 if __name__ == "__main__":
-    parts = sys.argv[1:] or ["standard", "fresh", "wide"]
+    parts = sys.argv[1:] or ["standard", "fresh", "wide", "auto"]
     if "standard" in parts:
         table(STANDARD)
     if "fresh" in parts:
@@ -58,3 +70,5 @@ if __name__ == "__main__":
     if "wide" in parts:
         risk = our_risks(problems.double_layer(50), 256).mean()
         print(f"double-layer-50, 256 paths per class: {risk:.4f}")
+    if "auto" in parts:
+        automatic()
