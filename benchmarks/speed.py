@@ -31,9 +31,8 @@ MiniRocketClassifier(n_jobs=-1).fit(np.array(X), np.array([t["label"][0] for t i
 
 def seconds(classifier, train, labels, test):
     """To fit, and to predict."""
-    return timed(lambda: classifier.fit(train, labels))[1], timed(lambda: classifier.predict(test))[
-        1
-    ]
+    _, to_fit = timed(lambda: classifier.fit(train, labels))
+    return to_fit, timed(lambda: classifier.predict(test))[1]
 
 
 def all_seconds(problem, per_class):
