@@ -249,6 +249,15 @@ def test_few_or_unbalanced_paths(counts):
     assert classifier.score(*two_kinds(seed=1, n_times=120)) > 0.85
 
 
+@pytest.mark.parametrize("persistence", [0.0, 0.6])
+def test_many_classes_of_long_paths(persistence):
+    def paths(seed):
+        X = walks(80, n_times=2100, d=1, persistence=persistence, seed=seed)
+        return X * 1.15 ** (np.arange(80) % 40)[:, None, None], np.arange(80) % 40
+
+    assert fitted(*paths(0)).score(*paths(1)) > 0.8
+
+
 def test_priors_shift_the_log_odds():
     X, y = two_kinds()
     even, tilted = (fitted(X, y, priors=p).decision_function(X) for p in ("uniform", {0: 1, 1: 9}))
@@ -277,12 +286,16 @@ def test_new_paths_and_residuals_follow_the_fitted_memory(persistent):
 
 def test_drift_and_diffusion_are_free_of_measurement_noise_and_in_the_users_units():
     rng, y = np.random.default_rng(0), np.arange(300) % 2
-    values = lfilter([0.3], [1, -0.98], rng.normal(size=(300, 100, 1)), axis=1)
-    values += rng.normal(0, 0.3, values.shape)
+    hidden = lfilter([0.3], [1, -0.98], rng.normal(size=(300, 100)), axis=1)
+    values = hidden + rng.normal(0, 0.3, hidden.shape)
+    # The truth is −2; these are the lines through each class's own error-free steps.
+    lines = [
+        np.polyfit(x[:, :-1].ravel(), np.diff(x).ravel(), 1) for x in (hidden[::2], hidden[1::2])
+    ]
     for keywords in ({}, {"heavy_tails": True}):
         classifier = fitted(values, y, dt=0.01, **keywords)
         drift, error = classifier.predict_drift([[1.0]], return_std=True)
-        assert_allclose(drift, -2, atol=0.6)
+        assert_allclose(drift.ravel(), np.sum(lines, axis=1) / 0.01, atol=0.4)
         assert (error > 0).all()
         assert_allclose(classifier.diffusion_.predict([[0.0]]), 9, rtol=0.15)
         steps = np.diff(classifier.sample(0, 200, random_state=0).points.reshape(200, -1))

@@ -2,6 +2,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from sdeclass.classifiers.motion.ages import Stretches, age_band, at_age, sum_by
+from sdeclass.paths import Steps
 
 
 def test_age_effects_are_told_from_those_of_paths_even_when_length_goes_with_level():
@@ -10,7 +11,7 @@ def test_age_effects_are_told_from_those_of_paths_even_when_length_goes_with_lev
     level = np.where(lengths > 5, 7.0, 2.0)
     values = (level[path] + age_band(number) ** 0.5)[:, None]
 
-    stretches = Stretches.of(path, number, np.ones(len(path), bool))
+    stretches = Stretches.of(Steps(values, values, np.ones(len(path)), path, number), path >= 0)
     sums = sum_by(stretches.of_step, values)
     effects = stretches.age_effects(sums, stretches.means(sums), lengths > 0)
     ageless = (values - at_age(effects, number))[:, 0]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from sdeclass.paths import Steps
 from sdeclass.paths.steps import run_starts
 
 _EDGES = np.unique(np.round(2 ** np.arange(0, 16, 0.5)))
@@ -33,7 +34,7 @@ class Stretches(NamedTuple):
     ----------
     of_step : (n_steps,) array
         The stretch that each step is in.
-    path, band, n_steps : (n_stretches,) arrays
+    path, band, n_steps, duration : (n_stretches,) arrays
         Only usable steps are counted.
     usable : (n_steps,) bool array
     """
@@ -42,17 +43,19 @@ class Stretches(NamedTuple):
     path: np.ndarray
     band: np.ndarray
     n_steps: np.ndarray
+    duration: np.ndarray
     usable: np.ndarray
 
     @classmethod
-    def of(cls, path: np.ndarray, number: np.ndarray, usable: np.ndarray) -> "Stretches":
-        band = age_band(number)
+    def of(cls, steps: Steps, usable: np.ndarray) -> "Stretches":
+        path, band = steps.path, age_band(steps.number)
         # After a break ages start again, while the count of usable steps goes on.
         before = np.cumsum(usable) - usable
         before -= before[run_starts(path)][path]
         first = run_starts((path * _N_BANDS + band) * _N_BANDS + age_band(before))
         of_step = np.repeat(np.arange(len(first)), np.diff(first, append=len(path)))
-        return cls(of_step, path[first], band[first], np.bincount(of_step, usable), usable)
+        n_steps, duration = np.bincount(of_step, usable), np.bincount(of_step, usable * steps.dt)
+        return cls(of_step, path[first], band[first], n_steps, duration, usable)
 
     def counts(self) -> np.ndarray:
         """The `(paths, bands)` numbers of usable steps."""

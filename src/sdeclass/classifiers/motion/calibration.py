@@ -16,6 +16,8 @@ _PREFIX_WEIGHT = 0.25
 # The log-loss, summed over paths, that chance alone can win.
 _CHANCE_GAIN = 2.5
 _FEW_PATHS = 5
+_LIKE_DURATION = 0.08
+_PATHS_PER_CAUTION, _MOST_CAUTION = 30, 2.5
 _MOST_VALUES = 100_000
 
 
@@ -99,7 +101,7 @@ class _Examples(NamedTuple):
 
 
 def fit_calibration(
-    sums: np.ndarray, stretches: Stretches, codes: np.ndarray, keep_all: bool, suspicion: float
+    sums: np.ndarray, stretches: Stretches, codes: np.ndarray, keep_all: bool, gap_contrast: float
 ) -> Calibration:
     """Fit to held-out `(n_stretches, sources, K)` sums.
 
@@ -107,8 +109,8 @@ def fit_calibration(
     ----------
     keep_all : bool
         Keep the correction even if it adds nothing to the likelihood.
-    suspicion : float
-        From 0 to 1, how much the classes' clocks differed.
+    gap_contrast : float
+        From 0 to 1, how much the classes' gaps differed.
     """
     sums = sums - sums.mean(axis=2, keepdims=True)
     likelihood, everyone = sums[:, 0], np.ones(len(codes), bool)
@@ -128,7 +130,9 @@ def fit_calibration(
 
     # Where the recording shows the class, even noise in the scores could pass it on. They are then
     # used only if they tell apart paths that were recorded alike.
-    suspicion = max(suspicion, _length_contrast(whole.n_steps, codes))
+    # Gaps shift scores far more than length does, so their bar is higher if the paths allow it.
+    caution = np.clip(len(codes) / _PATHS_PER_CAUTION, 1, _MOST_CAUTION)
+    suspicion = max(caution * gap_contrast, _length_contrast(whole.n_steps, codes))
     bar = suspicion * (_CHANCE_GAIN + sums.shape[2] / 2)
     if np.bincount(codes).min() < _FEW_PATHS:
         # So few paths can show neither that the classes differ nor that they do not.
@@ -170,24 +174,25 @@ def _whole_paths(means: np.ndarray, stretches: Stretches, codes: np.ndarray) -> 
 def _prefixes(sums: np.ndarray, stretches: Stretches, codes: np.ndarray) -> _Examples:
     """Examples at the lengths that many paths reach exactly.
 
-    The classes' shares at each length are the priors, so a score that shows length gains nothing.
+    The priors are the classes' shares among prefixes of the same length and like duration, so a
+    score that shows either gains nothing.
     """
     path, counts = stretches.path, np.bincount(codes)
     past = Past(np.arange(len(path)) - run_starts(path)[path])
-    totals, n = (
-        past.total(sums.transpose(1, 2, 0)).transpose(2, 0, 1),
-        past.total(stretches.n_steps),
-    )
-    n = np.round(n).astype(np.int64)
+    totals = past.total(sums.transpose(1, 2, 0)).transpose(2, 0, 1)
+    n = np.round(past.total(stretches.n_steps)).astype(np.int64)
     common = np.bincount(n)[n] >= len(codes) / 10
     chosen = (common | (age_band(n) > age_band(n - 1))) & (stretches.n_steps > 0)
     chosen &= np.cumsum(chosen) * len(counts) <= _MOST_VALUES
     totals, n, path = totals[chosen], n[chosen], path[chosen]
+    pace = past.total(stretches.duration)[chosen] / n
     # A path's prefixes repeat each other, so a length counts as far as paths go no further.
     last, length = np.append(path[1:] != path[:-1], True), np.unique(n, return_inverse=True)[1]
     weight = np.maximum(np.bincount(length, last) / np.bincount(length), 0.15)[length]
-    present = sum_by(length, np.eye(len(counts))[codes[path]])
-    priors = (present / present.sum(axis=1, keepdims=True))[length]
+    pace = np.round(np.log(pace / np.median(pace)) / _LIKE_DURATION)
+    alike = np.unique(pace * len(n) + length, return_inverse=True)[1]
+    present = sum_by(alike, np.eye(len(counts))[codes[path]])
+    priors = (present / present.sum(axis=1, keepdims=True))[alike]
     return _Examples(
         totals / n[:, None, None], n, priors, _targets(codes[path], priors, counts), weight
     )

@@ -32,8 +32,6 @@ class Clock(NamedTuple):
         A longer step is a break in the recording, and gives no evidence.
     imposed : bool
         Whether the classes came at different rates, and `period` is the one they share.
-    contrast : float
-        From 0 to 1, how much the classes' time steps differed.
     """
 
     tick: float
@@ -41,7 +39,6 @@ class Clock(NamedTuple):
     coarsest: float
     longest: float
     imposed: bool
-    contrast: float
 
     def on_beat(self, steps: Steps, past: Past) -> np.ndarray:
         """Which steps end on a point to keep."""
@@ -83,9 +80,7 @@ def fit_clock(steps: Steps, codes: np.ndarray) -> Clock:
     tick, slow, rare = np.quantile(dt, [0.5, 0.75, 0.99]).tolist()
     coarsest = (_FAR + _SAME_RATE) * max(slow, np.quantile(_path_rates(steps), 0.98))
     longest = max(coarsest, min(2 * rare, 10 * slow))
-    means = [np.minimum(own.dt, longest).mean() for own in by_class]
-    contrast = float(min(1, 5 * (max(means) / min(means) - 1)))
-    return Clock(tick, period, coarsest, longest, imposed, contrast)
+    return Clock(tick, period, coarsest, longest, imposed)
 
 
 def _path_rates(steps: Steps) -> np.ndarray:
@@ -101,6 +96,13 @@ def _common_period(rates: np.ndarray) -> float:
     reached = np.round(periods[:, None] / rates) * rates
     mismatch = reached.max(axis=1) / reached.min(axis=1) - 1
     return float(periods[np.maximum(mismatch, _SAME_RATE).argmin()])
+
+
+def gap_contrast(steps: Steps, codes: np.ndarray, longest: float) -> float:
+    """From 0 to 1, how much the classes' mean time steps differ."""
+    classes = codes[steps.path]
+    mean = np.bincount(classes, np.minimum(steps.dt, longest)) / np.bincount(classes)
+    return float(min(1, 5 * (mean.max() / mean.min() - 1)))
 
 
 def share_gaps(steps: Steps, codes: np.ndarray, longest: float, rng: np.random.Generator) -> Steps:

@@ -89,7 +89,7 @@ def fit_head(
     shares, signal = _blend(held, codes, weight)
     mixing, shift = _discriminant(np.tensordot(shares, held, 2), codes)
     weights, bias = map(np.stack, zip(*(f.head(shares, mixing, shift) for f in fits), strict=True))
-    own, every = fold[stretches.path], sums @ np.hstack(weights[:-1], dtype=sums.dtype)
+    own, every = fold[stretches.path], sums @ np.hstack(list(weights[:-1]), dtype=sums.dtype)
     held_out = every.reshape(len(sums), -1, len(shift))[np.arange(len(sums)), own]
     held_out = held_out + stretches.n_steps[:, None] * bias[own, stretches.band]
     return Head(weights[-1], bias[-1]), held_out, signal

@@ -57,7 +57,8 @@ def fit_jumps(steps: Steps, codes: np.ndarray, scale: np.ndarray) -> Jumps:
     smooth = inner.any() and np.median(squares(dx - before)[inner]) < 0.8 * np.median(size)
     jumps = Jumps(scale, float(smooth), np.inf)
     sizes, d = jumps.sizes(steps, past), len(dx)
-    usual = max(np.quantile(sizes[codes[steps.path] == k], 0.8) for k in np.unique(codes))
+    classes = codes[steps.path]
+    usual = max(np.quantile(sizes[classes == k], 0.8) for k in range(codes.max() + 1))
     limit = usual * chdtri(d, _RARE) / chdtri(d, 0.2)
     begun = jumps._replace(limit=limit).strays(steps, past)
     returned = past.lag(begun) & (squares(dx + before) < squares(dx - before) / 4)

@@ -28,6 +28,8 @@ class RichModel(NamedTuple):
         The least, usual and greatest log variance in training.
     degrees : float
         Of Student's law.
+    grain : float
+        The variance of rounding, which is added to every step's size.
     uncertainty : (K, s, s) array
         The covariance of the slopes of the state's inputs, per unit of noise.
     per_class : bool
@@ -40,16 +42,16 @@ class RichModel(NamedTuple):
     volatility: np.ndarray
     levels: np.ndarray
     degrees: float
+    grain: float
     uncertainty: np.ndarray
     per_class: bool
 
     def log_density(self, steps: Steps, memory: Memory) -> np.ndarray:
         """The `(n, K)` log-densities of steps, but for a constant of their units."""
         shocks, level = self._shocks(steps, Past(steps.number, memory, "history"))
-        return (
-            shock_log_density(shocks, self.roots, self.degrees)
-            - len(shocks[0]) / 2 * level[:, None]
-        )
+        rounding = self.grain * np.exp(-level)
+        density = shock_log_density(shocks, self.roots, self.degrees, rounding)
+        return density - len(shocks[0]) / 2 * level[:, None]
 
     def residuals(self, steps: Steps, memory: Memory) -> np.ndarray:
         """`(n, K, d)` residuals, standard normal under each class."""
@@ -109,7 +111,13 @@ def whitened(rows: np.ndarray, slopes: np.ndarray, roots: np.ndarray) -> np.ndar
     return np.concatenate([-inverse @ slopes, inverse], axis=-1) @ rows
 
 
-def shock_log_density(shocks: np.ndarray, roots: np.ndarray, degrees: float) -> np.ndarray:
-    """The `(n, K)` log-densities of `(K, d, n)` shocks that `roots` have whitened."""
+def shock_log_density(
+    shocks: np.ndarray, roots: np.ndarray, degrees: float, rounding: np.ndarray
+) -> np.ndarray:
+    """The `(n, K)` log-densities of `(K, d, n)` shocks that `roots` have whitened.
+
+    Each is taken as blurred by its `(n,)` variance of `rounding`.
+    """
     size = np.einsum("kdn,kdn->nk", shocks, shocks)
+    size += np.outer(rounding, np.sum(np.linalg.inv(roots) ** 2, axis=(1, 2)))
     return tails.log_density(size, shocks.shape[1], degrees) - np.linalg.slogdet(roots).logabsdet

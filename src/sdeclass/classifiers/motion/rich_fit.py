@@ -20,6 +20,7 @@ def fit_rich(
     classes: np.ndarray,
     fold: np.ndarray,
     history: History,
+    grain: float,
     *,
     heavy_tails: bool | None,
     per_class: bool | None,
@@ -37,11 +38,11 @@ def fit_rich(
     cell = (classes * n_folds + fold)[usable]
     order = np.flatnonzero(usable)[np.argsort(cell, kind="stable")]
     counts = np.bincount(cell, minlength=n_classes * n_folds).reshape(n_classes, n_folds)
-    grain = _grain(steps.dx / history.scale, history.floor)
     ordered = rows.take(order, axis=1), noise.take(order, axis=1)
     model, grams = _reweight(*ordered, counts, grain, regression, history, heavy_tails)
 
-    rows *= np.exp(-model.level(noise) / 2)
+    precision = np.exp(-model.level(noise))
+    rows *= np.sqrt(precision)
     regression, held_out = regression._replace(per_class=model.per_class), np.empty((n, n_classes))
     for f in range(n_folds):
         gram, count = (np.delete(totals, f, axis=1).sum(axis=1) for totals in (grams, counts))
@@ -49,7 +50,9 @@ def fit_rich(
         own = np.flatnonzero(fold == f)
         for part in np.array_split(own, len(own) * n_classes * d // _MOST_VALUES + 1):
             shocks = whitened(rows.take(part, axis=1), slopes, roots)
-            held_out[part] = shock_log_density(shocks, roots, model.degrees)
+            held_out[part] = shock_log_density(
+                shocks, roots, model.degrees, grain * precision[part]
+            )
     return model, held_out
 
 
@@ -84,8 +87,8 @@ def _reweight(
     state = slice(-sum(map(len, history.of_state(history.centre[None]))), None)
     uncertainty = np.linalg.inv(steadied(grams.sum(axis=1)[:, :-d, :-d]))[:, state, state]
     levels = np.array([level.min(), level.mean(), level.max()])
-    model = RichModel(history, slopes, roots, volatility, levels, degrees, uncertainty, differ)
-    return model, grams
+    fitted = slopes, roots, volatility, levels, degrees, grain, uncertainty, differ
+    return RichModel(history, *fitted), grams
 
 
 def _volatility(
@@ -104,12 +107,12 @@ def _volatility(
     return last + np.linalg.solve(information, noise @ score) * (1 + (d + 2) / (degrees + d))
 
 
-def _grain(dx: np.ndarray, floor: float) -> float:
-    """The variance of rounding. It bounds the density of steps that are exactly zero."""
-    sizes = np.abs(dx)
+def rounding_variance(recorded: Steps, history: History) -> float:
+    """The model's `grain`. It bounds the density of steps that are exactly zero."""
+    sizes = np.abs(recorded.dx / history.scale)
     moved = sizes > 1e-9
     rounded = moved.any() and moved.mean() < 0.99
-    return (np.quantile(sizes[moved], 0.05) ** 2 / 6 if rounded else 0.0) + 1e-6 * floor
+    return (np.quantile(sizes[moved], 0.05) ** 2 / 6 if rounded else 0.0) + 1e-6 * history.floor
 
 
 def _grams(

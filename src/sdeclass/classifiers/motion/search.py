@@ -17,7 +17,7 @@ from sdeclass.classifiers.motion.plain import (
     with_noises,
 )
 from sdeclass.classifiers.motion.rich import RichModel
-from sdeclass.classifiers.motion.rich_fit import fit_rich
+from sdeclass.classifiers.motion.rich_fit import fit_rich, rounding_variance
 from sdeclass.classifiers.motion.symptoms import Symptoms, find_symptoms, plainly_remembers
 from sdeclass.classifiers.motion.training import Choices, Training, prepare_training
 from sdeclass.classifiers.motion.views import fit_viewer
@@ -27,6 +27,7 @@ from sdeclass.threads import one_blas_thread
 _SCREENED_STEPS, _TESTED_STEPS, _TRIAL_STEPS = 10_000, 40_000, 100_000
 # Euler's scheme is as good as exact over this share of the drift's time scale, and fair over that.
 _EXACT, _FAIR = 0.04, 0.3
+_UNLIKE_GAPS = 0.5
 
 
 class _Trial(NamedTuple):
@@ -51,6 +52,9 @@ def fit_motion(
     choices = choices._replace(per_class_diffusion=equation.per_class)
     if any(symptoms) or choices.correction or choices.calibrate:
         return _calibrated(training, choices, rng, plain=True)
+    if training.gap_contrast > _UNLIKE_GAPS and choices.calibrate is None:
+        # Euler's error depends on the time step, so unlike gaps can pass for unlike drifts.
+        return _calibrated(training, choices._replace(correction=False), rng, plain=True)
     if not saw_all:
         steps = training.usable_steps()
         equation = fit_plain(paths, codes) if training.as_recorded else fit_plain_to_steps(*steps)
@@ -63,7 +67,7 @@ def _try_plain(training: Training, choices: Choices, small: bool) -> _Trial:
         choices.memory is None and plainly_remembers(*training.usable_steps(_SCREENED_STEPS))
     ):
         return _Trial(Symptoms(memory=True, not_normal=True))
-    seen = training.usable_steps(None if small else _TESTED_STEPS)
+    seen = training.usable_steps(_TRIAL_STEPS if small else _TESTED_STEPS)
     equation = with_noises(fit_plain_to_steps(*seen), *seen, choices.per_class_diffusion)
     steps, classes = training.usable_steps(_TESTED_STEPS)
     symptoms = find_symptoms(equation.own_shocks(steps, classes), steps.number, classes)
@@ -88,7 +92,7 @@ def _calibrated(
     """An equation, with the correction and the temperatures that held-out paths bear out."""
     steps, usable, codes = training.motion.steps, training.motion.usable, training.codes
     fold, by_group = training.folds(rng)
-    stretches = Stretches.of(steps.path, steps.number, usable)
+    stretches = Stretches.of(steps, usable)
     equation, held_out = _cross_fit(training, fold[steps.path], choices, rng, plain)
     sources, correction = [sum_by(stretches.of_step, held_out * usable[:, None])], None
     if choices.correction is not False:
@@ -97,8 +101,8 @@ def _calibrated(
         if signal or choices.correction:
             sources, correction = [*sources, held_out], found
 
-    keep_all, suspicion = bool(choices.correction), training.recording.clock.contrast
-    calibration = fit_calibration(np.stack(sources, 1), stretches, codes, keep_all, suspicion)
+    keep_all, sums = bool(choices.correction), np.stack(sources, 1)
+    calibration = fit_calibration(sums, stretches, codes, keep_all, training.gap_contrast)
     if not (keep_all or calibration.weights[1:].any()):
         correction, calibration = None, calibration.of_likelihood()
     model = MotionModel(training.recording, training.blur, equation, correction)
@@ -117,4 +121,5 @@ def _cross_fit(
     if plain:
         return cross_fit_plain(*data, per_class)
     history = fit_history(training.usable_steps()[0], bool(choices.memory), choices.isotropic, rng)
-    return fit_rich(*data, history, heavy_tails=choices.heavy_tails, per_class=per_class)
+    grain = rounding_variance(training.motion.steps, history)
+    return fit_rich(*data, history, grain, heavy_tails=choices.heavy_tails, per_class=per_class)

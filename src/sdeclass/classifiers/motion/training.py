@@ -7,7 +7,7 @@ import numpy as np
 from sdeclass.classifiers.motion.ages import age_band
 from sdeclass.classifiers.motion.measurement import denoise, fit_blur
 from sdeclass.classifiers.motion.past import Past
-from sdeclass.classifiers.motion.recording import Motion, Recording, fit_recording
+from sdeclass.classifiers.motion.recording import Motion, Recording, first_steps, fit_recording
 from sdeclass.classifiers.starts import starts_predict
 from sdeclass.paths import Paths, Steps
 from sdeclass.paths.folds import assign_folds
@@ -48,6 +48,8 @@ class Training(NamedTuple):
         The measurement noise, as in `MotionModel`.
     filtered : Steps
         The motion's steps without that noise.
+    gap_contrast : float
+        From 0 to 1, how much the classes' gaps differed before they were made alike.
     """
 
     paths: Paths
@@ -56,6 +58,7 @@ class Training(NamedTuple):
     motion: Motion
     blur: float
     filtered: Steps
+    gap_contrast: float
 
     @property
     def as_recorded(self) -> bool:
@@ -64,9 +67,10 @@ class Training(NamedTuple):
         changed = clock.imposed or self.blur or (jumps and jumps.stray_share)
         return self.recording.absolute and not changed and bool(self.motion.usable.all())
 
-    def usable_steps(self, most: int | None = None) -> tuple[Steps, np.ndarray]:
-        """The usable ones among the first `most` filtered steps, and their class numbers."""
-        steps, usable = self.filtered.take(slice(most)), self.motion.usable[:most]
+    def usable_steps(self, enough: int = _MOST_STEPS) -> tuple[Steps, np.ndarray]:
+        """The usable ones among the first filtered steps, and their class numbers."""
+        first = first_steps(self.filtered, self.codes, enough)
+        steps, usable = self.filtered.take(first), self.motion.usable[first]
         steps = steps if usable.all() else steps.take(usable)
         return steps, self.codes[steps.path]
 
@@ -85,7 +89,7 @@ def prepare_training(
         absolute = not (choices.isotropic or position_misleads(paths, codes))
     paths, codes = _draw(paths, codes, rng)
     robust = choices.heavy_tails is not False
-    recording, motion = fit_recording(
+    recording, motion, contrast = fit_recording(
         paths, codes, absolute=absolute, isotropic=choices.isotropic, robust=robust, rng=rng
     )
     # Thinning may have left some paths without a step.
@@ -99,7 +103,7 @@ def prepare_training(
     if choices.measurement_noise is not False:
         blur = fit_blur(steps, usable, codes[steps.path], bool(choices.measurement_noise))
     filtered = denoise(motion.steps, blur, Past(motion.steps.number))
-    return Training(paths, codes, recording, motion, blur, filtered)
+    return Training(paths, codes, recording, motion, blur, filtered, contrast)
 
 
 def _draw(paths: Paths, codes: np.ndarray, rng: np.random.Generator) -> tuple[Paths, np.ndarray]:
