@@ -16,6 +16,7 @@ _PREFIX_WEIGHT = 0.25
 # The log-loss, summed over paths, that chance alone can win.
 _CHANCE_GAIN = 2.5
 _FEW_PATHS = 5
+_MOST_BEHIND = 10.0
 _LIKE_DURATION = 0.08
 _PATHS_PER_CAUTION, _MOST_CAUTION = 30, 2.5
 _MOST_VALUES = 100_000
@@ -56,6 +57,15 @@ class Calibration(NamedTuple):
         return self._replace(weights=np.ones_like(self.weights) * self.weights[:, -1:])
 
 
+def bounded(log_density: np.ndarray) -> np.ndarray:
+    """`(n, K)` log-densities, with a limit on how far one step can set a class back.
+
+    Beyond it, the noise in a hopeless class's terms would swamp the contest between the others.
+    """
+    behind = log_density - log_density.max(axis=1, keepdims=True)
+    return np.maximum(behind, -_MOST_BEHIND)
+
+
 def _between(n_steps: np.ndarray, m: int) -> np.ndarray:
     """The `(n, m)` matrix that interpolates between values for 1, 2, 4, … steps."""
     place = np.clip(np.log2(n_steps), 0, m - 1)
@@ -63,12 +73,17 @@ def _between(n_steps: np.ndarray, m: int) -> np.ndarray:
 
 
 class _Examples(NamedTuple):
-    """Held-out paths or their beginnings, for a logistic regression with known `(n, K)` priors."""
+    """Held-out paths or their beginnings, for a logistic regression with known `(n, K)` priors.
+
+    As in Platt's method, each of the `codes` is wrong with a small chance, its `doubt`: a few
+    paths, all classified correctly, do not prove certainty.
+    """
 
     means: np.ndarray
     n_steps: np.ndarray
     priors: np.ndarray
-    targets: np.ndarray
+    codes: np.ndarray
+    doubt: np.ndarray
     weight: np.ndarray
 
     def fit(self, allowed: np.ndarray) -> tuple[np.ndarray, float]:
@@ -76,21 +91,27 @@ class _Examples(NamedTuple):
         m = int(np.ceil(np.log2(self.n_steps.max()))) + 1
         between, offsets = _between(self.n_steps, m), np.log(self.priors + 1e-300)
         means = np.ascontiguousarray(self.means[:, allowed].transpose(1, 2, 0))
-        targets = self.targets.T * self.weight
+        own = self.codes == np.arange(means.shape[1])[:, None]
+        sure, unsure = self.weight * (1 - self.doubt), self.weight * self.doubt
         # Evidence grows with length; in these units, weights that follow suit are level.
         unit = 2 ** (np.arange(m) / 2)
-        unit = unit / np.sqrt(np.mean((means * (between @ unit)) ** 2, (1, 2)) + 1e-300)[:, None]
+        lead = np.diff(np.sort(means, axis=1)[:, -2:], axis=1)[:, 0] * (between @ unit)
+        unit = unit / (np.quantile(lead, 0.7, axis=1, keepdims=True) / 2 + 1e-12)
 
         def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
             relative = flat.reshape(unit.shape)
             scores = np.einsum("sn,skn->kn", (relative * unit) @ between.T, means)
             log_p = log_posterior((scores + offsets.T).T).T
-            pull = np.einsum("kn,skn->sn", np.exp(log_p) * self.weight - targets, means)
+            p, log_own = np.exp(log_p), log_p[self.codes, np.arange(len(sure))]
+            # The floor keeps an easy class from holding down the weights that a hard pair needs.
+            wrong = self.doubt / 20 - np.expm1(log_own)
+            slope = sure - unsure * np.exp(log_own) / wrong
+            pull = np.einsum("kn,skn->sn", p - own, means) * slope
             # On a root scale, large weights may differ more than small ones.
             root = np.sqrt(relative + 0.1)
             bends = np.diff(root, axis=1)
             straighten = -np.diff(bends, axis=1, prepend=0, append=0) / root
-            value = _SMOOTHNESS * np.sum(bends**2) - np.sum(targets * log_p)
+            value = _SMOOTHNESS * np.sum(bends**2) - sure @ log_own - unsure @ np.log(wrong)
             return value, (pull @ between * unit + _SMOOTHNESS * straighten).ravel()
 
         start, bounds = np.full(unit.size, 0.5), [(0, None)] * unit.size
@@ -154,21 +175,18 @@ def _length_contrast(n_steps: np.ndarray, codes: np.ndarray) -> float:
     return float(np.ptp(below, axis=0).max() - 1 / np.sqrt(counts.min()))
 
 
-def _targets(codes: np.ndarray, priors: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Platt's targets: a few paths, all classified correctly, do not prove certainty."""
-    doubt = 1 / (counts[codes, None] * len(counts) + 2)
-    return (1 - doubt) * np.eye(len(counts))[codes] + doubt * priors
+def _doubt(codes: np.ndarray, priors: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    others = 1 - priors[np.arange(len(codes)), codes]
+    return others / (counts[codes] * len(counts) + 2) + 1e-12
 
 
 def _whole_paths(means: np.ndarray, stretches: Stretches, codes: np.ndarray) -> _Examples:
     """One example for each path, with the classes weighted equally."""
-    counts, n_steps = (
-        np.bincount(codes),
-        np.maximum(np.bincount(stretches.path, stretches.n_steps), 1),
-    )
+    counts = np.bincount(codes)
+    n_steps = np.maximum(np.bincount(stretches.path, stretches.n_steps), 1)
     priors = np.full((len(codes), len(counts)), 1 / len(counts))
     weight = 1 / counts[codes] / np.mean(1 / counts)
-    return _Examples(means, n_steps, priors, _targets(codes, priors, counts), weight)
+    return _Examples(means, n_steps, priors, codes, _doubt(codes, priors, counts), weight)
 
 
 def _prefixes(sums: np.ndarray, stretches: Stretches, codes: np.ndarray) -> _Examples:
@@ -193,6 +211,5 @@ def _prefixes(sums: np.ndarray, stretches: Stretches, codes: np.ndarray) -> _Exa
     alike = np.unique(pace * len(n) + length, return_inverse=True)[1]
     present = sum_by(alike, np.eye(len(counts))[codes[path]])
     priors = (present / present.sum(axis=1, keepdims=True))[alike]
-    return _Examples(
-        totals / n[:, None, None], n, priors, _targets(codes[path], priors, counts), weight
-    )
+    doubt = _doubt(codes[path], priors, counts)
+    return _Examples(totals / n[:, None, None], n, priors, codes[path], doubt, weight)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdeclass.classifiers.motion.ages import at_age
-from sdeclass.classifiers.motion.calibration import Calibration
+from sdeclass.classifiers.motion.calibration import Calibration, bounded
 from sdeclass.classifiers.motion.correction import Correction
 from sdeclass.classifiers.motion.measurement import denoise
 from sdeclass.classifiers.motion.past import Memory, Past
@@ -48,7 +48,8 @@ class MotionModel(NamedTuple):
             return terms
         sources = [self.equation.log_density(self._denoised(motion.steps, memory), memory)]
         if self.calibration:
-            sources[0] -= at_age(self.calibration.age_effects, motion.steps.number)
+            aged = at_age(self.calibration.age_effects, motion.steps.number)
+            sources[0] = bounded(sources[0]) - aged
         if self.correction:
             sources.append(self.correction.terms(motion.steps, memory))
         terms[motion.rows, :-1] = np.hstack(sources)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdeclass.classifiers.motion.ages import Stretches, sum_by
-from sdeclass.classifiers.motion.calibration import fit_calibration
+from sdeclass.classifiers.motion.calibration import bounded, fit_calibration
 from sdeclass.classifiers.motion.correction import fit_correction
 from sdeclass.classifiers.motion.history import fit_history
 from sdeclass.classifiers.motion.model import MotionModel
@@ -94,7 +94,7 @@ def _calibrated(
     fold, by_group = training.folds(rng)
     stretches = Stretches.of(steps, usable)
     equation, held_out = _cross_fit(training, fold[steps.path], choices, rng, plain)
-    sources, correction = [sum_by(stretches.of_step, held_out * usable[:, None])], None
+    sources, correction = [sum_by(stretches.of_step, bounded(held_out) * usable[:, None])], None
     if choices.correction is not False:
         viewer = fit_viewer(steps.take(slice(_TESTED_STEPS)), choices.isotropic, rng)
         found, held_out, signal = fit_correction(steps, stretches, codes, fold, viewer, rng)

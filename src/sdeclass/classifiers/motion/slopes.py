@@ -88,6 +88,10 @@ def _roots(
     differ, in_shape = spread_differences(scatter, counts)
     if not (differ if per_class is None else per_class):
         return np.tile(root, (len(counts), 1, 1)), False
-    own = (scatter + d * np.eye(d)) / (counts + d)[:, None, None]
-    sphere = np.trace(own, axis1=1, axis2=2)[:, None, None] / d * np.eye(d)
-    return root @ np.linalg.cholesky(in_shape * own + (1 - in_shape) * sphere), True
+    # Sizes are shrunk as logarithms, so that a fast class does not inflate a slow one.
+    total, trust = np.trace(scatter, axis1=1, axis2=2) / d + 1e-300, counts / (counts + d)
+    level = np.log(total / np.maximum(counts, 1))
+    size = np.exp(trust * level + (1 - trust) * np.average(level, weights=trust))
+    own = (in_shape * trust)[:, None, None]
+    shape = own * scatter / total[:, None, None] + (1 - own) * np.eye(d)
+    return root @ np.linalg.cholesky(size[:, None, None] * shape), True
