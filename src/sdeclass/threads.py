@@ -1,27 +1,44 @@
-"""Control of the linear-algebra library's threads."""
+"""How work is spread over cores. Results never depend on their number."""
 
-from collections.abc import Callable
-from functools import cache, wraps
-from typing import ParamSpec, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import TypeVar
 
+from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
-P = ParamSpec("P")
-T = TypeVar("T")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
-_controller = cache(ThreadpoolController)
+_blas = cache(lambda: ThreadpoolController().select(user_api="blas"))
+_n_threads: ContextVar[int | None] = ContextVar("n_threads", default=None)
 
 
-def one_blas_thread(function: Callable[P, T]) -> Callable[P, T]:
-    """Run a function of many small matrix products on one thread.
+@contextmanager
+def own_threads(n_jobs: int | None = None) -> Iterator[None]:
+    """Take the cores from the linear-algebra library, and give them to `in_threads`.
 
-    More threads would spend their time waiting for each other, above all on a busy machine, and
-    would make the rounding depend on their number.
+    On small matrices its threads wait for each other, and their number changes the rounding. By
+    default we take as many as it had, so that `OMP_NUM_THREADS` and joblib's limits hold.
     """
+    usual = _n_threads.get() or min((lib["num_threads"] for lib in _blas().info()), default=1)
+    token = _n_threads.set(effective_n_jobs(n_jobs) if n_jobs else usual)
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _n_threads.reset(token)
 
-    @wraps(function)
-    def limited(*args: P.args, **kwargs: P.kwargs) -> T:
-        with _controller().limit(limits=1, user_api="blas"):
-            return function(*args, **kwargs)
 
-    return limited
+def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """`map`, which within `own_threads` runs on several cores."""
+    n_threads = min(_n_threads.get() or 1, len(items))
+    if n_threads < 2:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(n_threads) as pool:
+        # Some libraries keep their limit per thread.
+        yield from pool.map(own_threads(1)(work), items)

@@ -258,6 +258,18 @@ def test_many_classes_of_long_paths(persistence):
     assert fitted(*paths(0)).score(*paths(1)) > 0.8
 
 
+def test_the_number_of_threads_changes_nothing():
+    X, y = two_kinds((150, 150), n_times=100)
+    one, three = (fitted(X, y, n_jobs=n, correction=True) for n in (1, 3))
+    assert_array_equal(one.predict_proba(X), three.predict_proba(X))
+    assert_array_equal(one.fit_pvalue(X), three.fit_pvalue(X))
+
+
+@pytest.mark.parametrize("seed", [2, 4])
+def test_a_curved_drift_is_not_taken_for_measurement_noise(seed):
+    assert not chosen(fitted(problems.double_well().simulate(256, seed)))
+
+
 def test_priors_shift_the_log_odds():
     X, y = two_kinds()
     even, tilted = (fitted(X, y, priors=p).decision_function(X) for p in ("uniform", {0: 1, 1: 9}))

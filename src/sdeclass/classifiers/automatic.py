@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -18,6 +18,7 @@ from sdeclass.paths import Paths, Steps
 from sdeclass.randomness import Seed, as_generator
 from sdeclass.settings import JOBS, Kind, check_settings, one_of
 from sdeclass.storage import storable
+from sdeclass.threads import own_threads
 
 Switch = bool | Literal["auto"]
 
@@ -66,7 +67,7 @@ class SDEClassifier(PathClassifier):
     calibrate : bool or "auto"
         Fit temperatures that depend on length, on held-out paths or groups.
     n_jobs : int, optional
-        Taken for scikit-learn's sake. The fit is of closed forms, and runs on one core.
+        The number of threads; by default as many as NumPy has. Results do not depend on it.
     verbose : bool
         Show progress while scoring.
 
@@ -112,6 +113,12 @@ class SDEClassifier(PathClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose and learn one model of motion per class; see `PlugInClassifier.fit`."""
+        check_settings(self, n_jobs=JOBS)
+        with own_threads(self.n_jobs):
+            return super().fit(X, y)
+
     def _fit(self, paths: Paths, codes: np.ndarray) -> None:
         choices, rng = self._choices(), as_generator(self.random_state)
         self.model_ = fit_motion(paths.select(self.moving_), codes, choices, rng)
@@ -119,7 +126,7 @@ class SDEClassifier(PathClassifier):
         self.correction_share_ = wording.correction_share(self.model_)
 
     def _choices(self) -> Choices:
-        check_settings(self, position=one_of(*_POSITIONS), isotropic=_FLAG, n_jobs=JOBS)
+        check_settings(self, position=one_of(*_POSITIONS), isotropic=_FLAG)
         check_settings(self, **dict.fromkeys(_SWITCHES, _SWITCH))
         if self.isotropic and self.position == "absolute":
             raise InputError(
@@ -149,6 +156,15 @@ class SDEClassifier(PathClassifier):
         paths = super()._prepare(X)
         self.model_.recording.clock.require_known_rate(paths)
         return paths
+
+    def fit_pvalue(self, X: Any) -> np.ndarray:
+        """How well each path's best class fits it; see `PlugInClassifier.fit_pvalue`."""
+        with own_threads(self.n_jobs):
+            return super().fit_pvalue(X)
+
+    def _path_scores(self, paths: Paths) -> np.ndarray:
+        with own_threads(self.n_jobs):
+            return super()._path_scores(paths)
 
     def _score_steps(self, steps: Steps, memory: Memory | None) -> tuple[np.ndarray, Memory]:
         memory = dict(memory or {})

@@ -23,10 +23,14 @@ from sdeclass.likelihood import chunk_size
 from sdeclass.paths import Paths, Steps, as_paths
 from sdeclass.paths.labels import encode_labels
 from sdeclass.paths.layout import Layout
-from sdeclass.paths.steps import add_by_path
+from sdeclass.paths.steps import run_starts
 from sdeclass.progress import track
 from sdeclass.randomness import Seed
 from sdeclass.storage.model_file import write_model
+from sdeclass.threads import in_threads
+
+# Small enough that a few hundred tracks keep several cores busy.
+_BATCH = 8192
 
 
 class PathClassifier(ScoringClassifier):
@@ -229,21 +233,31 @@ class PathClassifier(ScoringClassifier):
     def _chunks(self, paths: Paths) -> Iterator[Steps]:
         return paths.step_chunks(chunk_size(len(self.classes_) * paths.n_dims))
 
+    def _batches(self, paths: Paths) -> list[Iterator[Steps]]:
+        return paths.step_batches(min(_BATCH, chunk_size(len(self.classes_) * paths.n_dims)))
+
     def _scores(self, X: Any) -> np.ndarray:
         return self._path_scores(self._prepare(X))
 
     def _path_scores(self, paths: Paths) -> np.ndarray:
         """The `(n_paths, K)` log priors plus pooled step terms, from which all else follows."""
         scores = np.tile(np.log(self.priors_), (len(paths), 1))
-        sums, memory = None, None
-        for steps in track(self._chunks(paths), "Scoring", show=bool(self.verbose)):
-            terms, memory = self._score_steps(steps, memory)
-            sums = np.zeros((len(paths), *terms.shape[1:])) if sums is None else sums
-            add_by_path(sums, terms, steps.path)
-        if sums is not None:
+        batches = self._batches(paths)
+        done = in_threads(self._summed_terms, batches)
+        if sums := list(track(done, "Scoring", total=len(batches), show=bool(self.verbose))):
             moved = paths.lengths > 1
-            scores[moved] += self._pool(sums[moved], paths.lengths[moved] - 1)
+            scores[moved] += self._pool(np.concatenate(sums), paths.lengths[moved] - 1)
         return scores
+
+    def _summed_terms(self, chunks: Iterator[Steps]) -> np.ndarray:
+        """One row for each path that has steps in these chunks."""
+        sums, owners, memory = [], [], None
+        for steps in chunks:
+            terms, memory = self._score_steps(steps, memory)
+            first = run_starts(steps.path)
+            sums.append(np.add.reduceat(terms, first, axis=0, dtype=np.float64))
+            owners.append(steps.path[first])
+        return np.add.reduceat(np.concatenate(sums), run_starts(np.concatenate(owners)), axis=0)
 
     def _all_coordinates(self, values: np.ndarray, axes: int) -> np.ndarray:
         """Pad the last `axes` axes with zeros for the coordinates that were left out."""

@@ -9,7 +9,7 @@ from sdeclass.errors import InputError
 from sdeclass.paths.arrays import flatten_times, flatten_values, numeric_times
 from sdeclass.paths.checks import observed_points
 from sdeclass.paths.labels import factorize, per_path
-from sdeclass.paths.steps import Steps, offsets_of, ranges
+from sdeclass.paths.steps import Steps, even_parts, offsets_of, ranges, whole_runs
 
 _PER_PATH = ("ids", "labels", "groups", "files", "segments")
 _PER_POINT = ("points", "point_times", "point_labels")
@@ -296,6 +296,14 @@ class Paths:
         before = self.offsets - np.arange(len(self) + 1)
         for start in range(0, self.n_steps, size):
             yield self._steps(np.arange(start, min(start + size, self.n_steps)), before)
+
+    def step_batches(self, size: int) -> list[Iterator[Steps]]:
+        """All steps in chunks of about `size`, batched so that no path is in two batches."""
+        before = self.offsets - np.arange(len(self) + 1)
+        return [
+            (self._steps(np.arange(p.start, p.stop), before) for p in even_parts(batch, size))
+            for batch in whole_runs(before[:-1], self.n_steps, size)
+        ]
 
     def steps_at(self, numbers: np.ndarray) -> Steps:
         """The steps with these rising numbers, counted through all paths."""

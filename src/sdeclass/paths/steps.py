@@ -1,5 +1,6 @@
 """Steps, the unit that every model scores, and the index arithmetic of ragged arrays."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,20 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 def run_starts(keys: np.ndarray) -> np.ndarray:
     """The index at which each run of equal keys begins."""
     return np.flatnonzero(np.concatenate([np.ones(len(keys[:1]), bool), keys[1:] != keys[:-1]]))
+
+
+def whole_runs(starts: np.ndarray, total: int, size: int) -> list[slice]:
+    """Cut `total` items into parts of about `size`, only where runs have their `starts`."""
+    wanted = np.linspace(0, total, -(-total // size) + 1)
+    edges = np.unique(np.append(starts, total)[np.searchsorted(starts, wanted)])
+    return [slice(*pair) for pair in pairwise(edges.tolist())]
+
+
+def even_parts(whole: slice, size: int) -> list[slice]:
+    """Cut a slice into equal parts of about `size`."""
+    n_parts = max(1, round((whole.stop - whole.start) / size))
+    edges = np.linspace(whole.start, whole.stop, n_parts + 1).round().astype(int)
+    return [slice(*pair) for pair in pairwise(edges.tolist())]
 
 
 def add_by_path(totals: np.ndarray, terms: np.ndarray, path: np.ndarray) -> None:

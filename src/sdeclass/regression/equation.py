@@ -13,7 +13,7 @@ from sdeclass.regression.pursuit import Pursuit
 from sdeclass.regression.sample import RUN, Sample, overdispersion
 from sdeclass.regression.trend import detrend, remainder
 from sdeclass.storage import storable
-from sdeclass.threads import one_blas_thread
+from sdeclass.threads import own_threads
 
 # Structure and noise are chosen on a sample of this size; the weights are fitted to every step.
 _MOST_STEPS, _MOST_VALUES = 300_000, 6_000_000
@@ -98,7 +98,7 @@ class _Weighting(NamedTuple):
         return velocities._replace(y=velocities.y @ unmixing.T, weight=weight)
 
 
-@one_blas_thread
+@own_threads()
 def fit_equation(paths: Paths, codes: np.ndarray) -> Equation:
     """Fit timed paths with class numbers `codes`."""
     steps = _by_class(paths.steps(min(_MOST_STEPS, _MOST_VALUES // paths.n_dims), run=16), codes)

@@ -1,6 +1,7 @@
 """A vector field per class, as a sum of terms: choosing them, fitting them, evaluating them."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from sdeclass.regression.sample import Sample
 from sdeclass.regression.shrinkage import Posterior, shrink
 from sdeclass.regression.terms import Term, curved_term, linear_term
 from sdeclass.storage import storable
+from sdeclass.threads import in_threads
 
 # Up to this many dimensions, one term can see the whole state.
 FEW_DIMS = 3
@@ -135,21 +137,25 @@ def normal_equations(design: Design, samples: Iterable[Sample]) -> list[Normal]:
         normals = normals or [
             _no_data(design, c, sample.n_classes) for c in range(len(design.uses))
         ]
-        for k, rows in sample.blocks(1024):
-            units, targets = design.units(sample.x[rows]), sample.y[rows] @ design.channels
-            for terms, channels in teams:
-                stacked = np.vstack([units[t] for t in terms])
-                weight = (
-                    sample.weight[rows]
-                    if sample.weight.ndim == 1
-                    else sample.weight[rows, channels]
-                )
-                for c, (gram, moment) in zip(
-                    channels, _sums(stacked, targets[:, channels], weight), strict=True
-                ):
-                    normals[c].gram[k] += gram
-                    normals[c].moment[k] += moment
+        blocks = list(sample.blocks(2048))
+        sums = in_threads(partial(_block_sums, design, teams, sample), [rows for _, rows in blocks])
+        for (k, _), by_channel in zip(blocks, sums, strict=True):
+            for c, (gram, moment) in by_channel.items():
+                normals[c].gram[k] += gram
+                normals[c].moment[k] += moment
     return normals
+
+
+def _block_sums(
+    design: Design, teams: list[tuple[np.ndarray, np.ndarray]], sample: Sample, rows: slice
+) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    units, targets = design.units(sample.x[rows]), sample.y[rows] @ design.channels
+    weight, sums = sample.weight[rows], {}
+    for terms, channels in teams:
+        stacked = np.vstack([units[t] for t in terms])
+        own = weight if weight.ndim == 1 else weight[:, channels]
+        sums.update(dict(zip(channels, _sums(stacked, targets[:, channels], own), strict=True)))
+    return sums
 
 
 def _sums(

@@ -123,7 +123,8 @@ def run_checks(classes: np.ndarray, parts: Sequence[Part]) -> Checks:
 def _residuals(model: "PathClassifier", paths: Paths, label: Any) -> tuple[np.ndarray, ...]:
     """Each step's residuals, its number within its path, and whether it moves at all."""
     codes = np.full(len(paths), class_number(model.classes_, label))
-    chunks = [(z, s.number, s.dx.any(axis=1)) for s, z in residual_chunks(model, paths, codes)]
+    residuals = residual_chunks(model, model._chunks(paths), codes)
+    chunks = [(z, s.number, s.dx.any(axis=1)) for s, z in residuals]
     return tuple(map(np.concatenate, zip(*chunks, strict=True)))
 
 

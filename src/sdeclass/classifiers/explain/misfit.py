@@ -5,6 +5,7 @@ along nothing that was known before the step. A wrong σ shows in their size. A 
 them lean: one fixed way, along or against the recent motion, or toward or around the centre.
 """
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from sdeclass.classifiers.explain.residuals import first_step_residuals, residua
 from sdeclass.paths import Paths, Steps
 from sdeclass.paths.steps import add_by_path
 from sdeclass.storage import storable
+from sdeclass.threads import in_threads
 
 if TYPE_CHECKING:
     from sdeclass.classifiers.base import PathClassifier
@@ -68,7 +70,7 @@ def frame_of(model: "PathClassifier", paths: Paths, codes: np.ndarray) -> Frame:
 
 def overfit_of(model: "PathClassifier", paths: Paths, codes: np.ndarray) -> float:
     """How much smaller the variance of training residuals is than σ says, if clearly so."""
-    z = np.concatenate([z for _, z in residual_chunks(model, paths, codes)])
+    z = np.concatenate([z for _, z in residual_chunks(model, model._chunks(paths), codes)])
     lack = 1 - float(np.mean(z**2))
     return lack if lack > _CLEAR_OVERFIT else 0.0
 
@@ -84,9 +86,13 @@ def deviances(
     n_sizes, n_leans = 1 + frame.adapts, 2 + min(d, 2)
     edges = np.cumsum([1, 1, n_sizes, d, n_leans, n_leans])
     sums = np.zeros((len(paths), edges[-1]))
-    for steps, z in residual_chunks(model, paths, codes):
-        versions = [z, first_step_residuals(model, steps, codes)] if frame.adapts else [z]
-        add_by_path(sums, _step_terms(model, paths, steps, versions, frame), steps.path)
+
+    def add(batch: Iterator[Steps]) -> None:
+        for steps, z in residual_chunks(model, batch, codes):
+            versions = [z, first_step_residuals(model, steps, codes)] if frame.adapts else [z]
+            add_by_path(sums, _step_terms(model, paths, steps, versions, frame), steps.path)
+
+    list(in_threads(add, model._batches(paths)))
     n, duration, sizes, shift, leans, norms = np.split(sums, edges[:-1], axis=1)
     freedom = np.array([d] + [1] * n_leans)
     with np.errstate(invalid="ignore", divide="ignore"):

@@ -13,11 +13,11 @@ if TYPE_CHECKING:
 
 
 def residual_chunks(
-    model: "PathClassifier", paths: Paths, codes: np.ndarray
+    model: "PathClassifier", chunks: Iterator[Steps], codes: np.ndarray
 ) -> Iterator[tuple[Steps, np.ndarray]]:
     """Chunks of steps with their `(n, moving)` residuals under the class of their path."""
     memory = None
-    for steps in model._chunks(paths):
+    for steps in chunks:
         z, memory = model._residuals(steps, memory)
         yield steps, z[np.arange(len(z)), codes[steps.path]]
 

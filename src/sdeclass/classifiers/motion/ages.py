@@ -72,9 +72,10 @@ class Stretches(NamedTuple):
         counts = self.counts() * paths[:, None]
         steps, shares = counts.sum(axis=0), counts / np.maximum(counts.sum(axis=1), 1)[:, None]
         totals = summing(self.band, paths[self.path].astype(sums.dtype)) @ sums
+        totals -= counts.T.astype(means.dtype) @ means
         # A band that few paths reach would otherwise take on their peculiarities.
         gram = np.diag(steps + 1) - counts.T @ shares
-        effects = np.linalg.solve(gram, totals - counts.T @ means)
+        effects = np.linalg.inv(gram) @ totals
         return effects - steps @ effects / max(steps.sum(), 1)
 
 

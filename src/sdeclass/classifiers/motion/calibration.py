@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 
 from sdeclass.classifiers.motion.ages import Stretches, age_band, sum_by
 from sdeclass.classifiers.motion.past import Past
@@ -86,8 +86,11 @@ class _Examples(NamedTuple):
     doubt: np.ndarray
     weight: np.ndarray
 
-    def fit(self, allowed: np.ndarray) -> tuple[np.ndarray, float]:
-        """The best weights, none negative, for the `allowed` sources; and the loss they save."""
+    def fit(self, allowed: np.ndarray, enough: float = np.inf) -> tuple[np.ndarray, float]:
+        """The best weights, none negative, for the `allowed` sources; and the loss they save.
+
+        The search ends early once it has saved `enough`.
+        """
         m = int(np.ceil(np.log2(self.n_steps.max()))) + 1
         between, offsets = _between(self.n_steps, m), np.log(self.priors + 1e-300)
         means = np.ascontiguousarray(self.means[:, allowed].transpose(1, 2, 0))
@@ -114,11 +117,18 @@ class _Examples(NamedTuple):
             value = _SMOOTHNESS * np.sum(bends**2) - sure @ log_own - unsure @ np.log(wrong)
             return value, (pull @ between * unit + _SMOOTHNESS * straighten).ravel()
 
+        def stop_if_enough(intermediate_result: OptimizeResult) -> None:
+            if untrained - intermediate_result.fun > enough:
+                raise StopIteration
+
         start, bounds = np.full(unit.size, 0.5), [(0, None)] * unit.size
-        best = minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 1e-6, "maxiter": 60})
+        untrained, options = loss(np.zeros(unit.size))[0], {"ftol": 1e-6, "maxiter": 60}
+        best = minimize(
+            loss, start, jac=True, bounds=bounds, callback=stop_if_enough, options=options
+        )
         weights = np.zeros((len(allowed), m))
         weights[allowed] = best.x.reshape(unit.shape) * unit
-        return weights, loss(np.zeros(unit.size))[0] - best.fun
+        return weights, untrained - best.fun
 
 
 def fit_calibration(
@@ -158,7 +168,7 @@ def fit_calibration(
     if np.bincount(codes).min() < _FEW_PATHS:
         # So few paths can show neither that the classes differ nor that they do not.
         weights[0] += 0 if weights.any() else 1 / (2 + np.abs(means[:, 0]).max())
-    elif bar > 1 and prefixes.fit(allowed)[1] < bar:
+    elif bar > 1 and prefixes.fit(allowed, enough=bar)[1] < bar:
         weights[:] = 0
 
     parts = (_between(whole.n_steps, weights.shape[1]) @ weights.T)[..., None] * means

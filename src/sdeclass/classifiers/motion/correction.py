@@ -1,7 +1,6 @@
 """A correction trained on the labels: random units on each step, pooled by a ridge classifier."""
 
 from collections.abc import Iterator
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,9 @@ from sdeclass.classifiers.motion.head import fit_head
 from sdeclass.classifiers.motion.past import Memory, Past
 from sdeclass.classifiers.motion.views import View, Viewer
 from sdeclass.paths import Steps
+from sdeclass.paths.steps import even_parts, run_starts, whole_runs
 from sdeclass.storage import storable
+from sdeclass.threads import in_threads
 
 _CHUNK = 4096
 _PROBE_STEPS = 1000
@@ -40,31 +41,34 @@ class Correction(NamedTuple):
     def terms(self, steps: Steps, memory: Memory) -> np.ndarray:
         """The `(n, K)` scores of steps."""
         terms = at_age(self.bias, steps.number)
-        for part, units in _units(steps, self.viewer, self.layers, memory):
-            terms[part] += sum(u @ w for u, w in zip(units, self.weights, strict=True))
+        for part, views, past in _chunks(steps, self.viewer, memory):
+            for view, layer, weights in zip(views, self.layers, self.weights, strict=True):
+                terms[part] += _as_terms(_units(view, layer) @ weights, view, past)
         return terms
 
 
-def _units(
-    steps: Steps, viewer: Viewer, layers: list[np.ndarray], memory: Memory
-) -> Iterator[tuple[slice, Iterator[np.ndarray]]]:
-    """Each view's `(n, units)` values, for a few thousand steps at a time."""
-    for start in range(0, len(steps.dt), _CHUNK):
-        chunk = steps.take(part := slice(start, start + _CHUNK))
-        past = Past(chunk.number, memory, "views")
-        views = viewer.views(chunk, past)
-        yield part, map(_layer_units, views, layers, repeat(past))
+def _chunks(
+    steps: Steps, viewer: Viewer, memory: Memory
+) -> Iterator[tuple[slice, list[View], Past]]:
+    """The views of a few thousand steps at a time."""
+    for part in even_parts(slice(0, len(steps.dt)), _CHUNK):
+        past = Past(steps.number[part], memory, "views")
+        yield part, viewer.views(steps.take(part), past), past
 
 
-def _layer_units(view: View, layer: np.ndarray, past: Past) -> np.ndarray:
+def _units(view: View, layer: np.ndarray) -> np.ndarray:
     one = np.ones(view.inputs[0].shape[-1])
     units = np.vstack([*view.inputs, one], dtype=layer.dtype).T @ layer.T
-    units.clip(-1, 1, out=units)
+    return units.clip(-1, 1, out=units)
+
+
+def _as_terms(values: np.ndarray, view: View, past: Past) -> np.ndarray:
+    """Turn `(n, m)` values, in place, into terms whose mean is what the view knows a path by."""
     if view.latest:
         # These differences add up to the last step's value, times the number of steps.
-        units *= past.number[:, None].astype(units.dtype) + 1
-        units -= past.lag(units.T).T
-    return units
+        values *= past.number[:, None].astype(values.dtype) + 1
+        values -= past.lag(values.T).T
+    return values
 
 
 def fit_correction(
@@ -87,11 +91,12 @@ def fit_correction(
     """
     probe = _probe(steps, viewer, rng)
     layers = [_random_layer(view, rng) for view in probe]
+    sizes = [len(layer) for layer in layers]
     sums = _summed_units(steps, stretches, viewer, layers)
-    prior = [np.full(len(w), view.weight / len(w)) for view, w in zip(probe, layers, strict=True)]
-    team = np.repeat([view.team for view in probe], [len(layer) for layer in layers])
-    head, held_out, signal = fit_head(sums, stretches, np.concatenate(prior), team, codes, fold)
-    weights = np.split(head.weights, np.cumsum([len(layer) for layer in layers])[:-1])
+    prior = np.repeat(np.divide([view.weight for view in probe], sizes), sizes)
+    team = np.repeat([view.team for view in probe], sizes)
+    head, held_out, signal = fit_head(sums, stretches, prior, team, codes, fold)
+    weights = np.split(head.weights, np.cumsum(sizes)[:-1])
     layers = [layer[w.any(axis=1)] for layer, w in zip(layers, weights, strict=True)]
     weights = [w[w.any(axis=1)] for w in weights]
     return Correction(viewer, layers, weights, head.bias), held_out, signal
@@ -138,8 +143,13 @@ def _summed_units(
     """Every unit, summed over each stretch."""
     sums = np.zeros((len(stretches.path), sum(map(len, layers))), np.float32)
     single = [layer.astype(np.float32) for layer in layers]
-    for part, units in _units(steps, viewer, single, {}):
-        stretch = stretches.of_step[part]
-        add_up = summing(stretch - stretch[0], stretches.usable[part].astype(np.float32))
-        sums[stretch[0] : stretch[-1] + 1] += np.hstack([add_up @ u for u in units])
+
+    def add(batch: slice) -> None:
+        for part, views, past in _chunks(steps.take(batch), viewer, {}):
+            stretch, usable = stretches.of_step[batch][part], stretches.usable[batch][part]
+            add_up = summing(stretch - stretch[0], usable.astype(np.float32))
+            terms = (_as_terms(_units(v, w), v, past) for v, w in zip(views, single, strict=True))
+            sums[stretch[0] : stretch[-1] + 1] += np.hstack([add_up @ t for t in terms])
+
+    list(in_threads(add, whole_runs(run_starts(steps.path), len(steps.dt), _CHUNK)))
     return sums

@@ -12,6 +12,7 @@ from scipy.special import softmax
 
 from sdeclass.classifiers.motion.ages import Stretches, sum_by
 from sdeclass.classifiers.motion.ridge import PENALTIES, Contrasts, Ridge, fit_ridge
+from sdeclass.threads import in_threads
 
 # The units that a classifier keeps: so many, and so many more for each class.
 _KEPT_BY_TEAM, _KEPT_BY_ALL = (100, 10), (300, 50)
@@ -75,17 +76,20 @@ def fit_head(
     readers = [(np.flatnonzero(team == name), _KEPT_BY_TEAM) for name in np.unique(team)]
     readers.append((np.arange(len(team)), _KEPT_BY_ALL))
 
-    # No path is in the fold after the last, so that fit sees them all.
-    fits, held = [], np.empty((len(readers), len(PENALTIES), *labels.shape), means.dtype)
-    for f in range(fold.max() + 2):
+    held = np.empty((len(readers), len(PENALTIES), *labels.shape), means.dtype)
+
+    def fit_without(f: int) -> _Fit:
         out = fold == f
         effects = stretches.age_effects(sums, means, ~out)
         rest, new = (
             means[rows].T - effects.T.astype(means.dtype) @ ages[rows].T for rows in (~out, out)
         )
-        fits.append(_Fit(_ridges(rest, labels[~out], weight[~out], prior, readers), effects))
-        held[:, :, out] = fits[f].scores(new)
+        fit = _Fit(_ridges(rest, labels[~out], weight[~out], prior, readers), effects)
+        held[:, :, out] = fit.scores(new)
+        return fit
 
+    # No path is in the fold after the last, so that fit sees them all.
+    fits = list(in_threads(fit_without, range(fold.max() + 2)))
     shares, signal = _blend(held, codes, weight)
     mixing, shift = _discriminant(np.tensordot(shares, held, 2), codes)
     weights, bias = map(np.stack, zip(*(f.head(shares, mixing, shift) for f in fits), strict=True))

@@ -22,12 +22,12 @@ from sdeclass.classifiers.motion.symptoms import Symptoms, find_symptoms, plainl
 from sdeclass.classifiers.motion.training import Choices, Training, prepare_training
 from sdeclass.classifiers.motion.views import fit_viewer
 from sdeclass.paths import Paths
-from sdeclass.threads import one_blas_thread
 
 _SCREENED_STEPS, _TESTED_STEPS, _TRIAL_STEPS = 10_000, 40_000, 100_000
 # Euler's scheme is as good as exact over this share of the drift's time scale, and fair over that.
 _EXACT, _FAIR = 0.04, 0.3
 _UNLIKE_GAPS = 0.5
+_SLIGHT_BLUR = 0.25
 
 
 class _Trial(NamedTuple):
@@ -38,13 +38,12 @@ class _Trial(NamedTuple):
     saw_all: bool = False
 
 
-@one_blas_thread
 def fit_motion(
     paths: Paths, codes: np.ndarray, choices: Choices, rng: np.random.Generator
 ) -> MotionModel:
     """Fit timed paths with class numbers `codes`."""
     training = prepare_training(paths, codes, choices, rng)
-    symptoms, equation, saw_all = _try_plain(training, choices, paths.n_steps <= _TRIAL_STEPS)
+    training, (symptoms, equation, saw_all) = _trial(training, choices, paths.n_steps)
     memory = symptoms.memory if choices.memory is None else choices.memory
     heavy = symptoms.not_normal if choices.heavy_tails is None else choices.heavy_tails
     if equation is None or memory or heavy:
@@ -60,6 +59,16 @@ def fit_motion(
         equation = fit_plain(paths, codes) if training.as_recorded else fit_plain_to_steps(*steps)
         equation = with_noises(equation, *steps, choices.per_class_diffusion)
     return _at_any_rate(training, equation)
+
+
+def _trial(training: Training, choices: Choices, n_steps: int) -> tuple[Training, _Trial]:
+    """Try the plain model; first without any slight blur, which a curved drift can mimic."""
+    small, slight = n_steps <= _TRIAL_STEPS, _SLIGHT_BLUR * training.recording.clock.tick
+    if 0 < training.blur < slight and not choices.measurement_noise:
+        sharp = training._replace(blur=0.0, filtered=training.motion.steps)
+        if not (trial := _try_plain(sharp, choices, small)).symptoms.memory:
+            return sharp, trial
+    return training, _try_plain(training, choices, small)
 
 
 def _try_plain(training: Training, choices: Choices, small: bool) -> _Trial:
