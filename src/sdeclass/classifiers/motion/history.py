@@ -94,6 +94,6 @@ def fit_history(steps: Steps, memory: bool, isotropic: bool, rng: np.random.Gene
         centre, spread = np.zeros(d), np.sqrt(np.mean(steps.x**2)) + scale
     n_bumps = _BUMPS_PER_DIMENSION * d if d <= _MOST_BUMPY_DIMENSIONS else 0
     bumps = (steps.x[rng.integers(n, size=n_bumps)] - centre) / spread
-    uneven = bool(np.mean(np.abs(steps.dt / tick - 1) > 0.2) > 0.01)
+    uneven = bool(np.mean(np.abs(steps.dt / tick - 1) > 0.2) > 0.001)
     fastest = 2 * float(np.abs(velocity).max())
     return History(scale, tick, centre, spread, bumps, fastest, floor, memory, uneven, isotropic)

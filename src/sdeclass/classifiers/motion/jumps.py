@@ -20,8 +20,9 @@ class Jumps(NamedTuple):
     Attributes
     ----------
     scale : (d,) array
-    inertia : float
-        How much of the last step's velocity is expected again.
+    surprise : float
+        The usual ratio of a step's squared change of velocity to its squared velocity, if the last
+        velocity is expected again; otherwise zero.
     limit : float
         On the squared size of what remains, in units of `scale`, per unit of time.
     stray_share : float
@@ -29,18 +30,18 @@ class Jumps(NamedTuple):
     """
 
     scale: np.ndarray
-    inertia: float
+    surprise: float
     limit: float
     stray_share: float = 0.0
 
     def sizes(self, steps: Steps, past: Past) -> np.ndarray:
         """The squared size of each step's surprise."""
         velocity = steps.dx.T / self.scale[:, None] / steps.dt
-        if not self.inertia:
+        if not self.surprise:
             return squares(velocity) * steps.dt
-        # A first step has no velocity to be compared with.
-        change = (velocity - self.inertia * past.lag(velocity)) * (steps.number > 0)
-        return squares(change) * np.minimum(steps.dt, past.lag(steps.dt, np.inf))
+        # A first step has no velocity to be compared with, so it is judged by its speed.
+        change = squares(velocity - past.lag(velocity)) * np.where(steps.number, 1, self.surprise)
+        return change * np.minimum(steps.dt, past.lag(steps.dt, np.inf))
 
     def strays(self, steps: Steps, past: Past) -> np.ndarray:
         """Which steps begin a jump. Without their end points, a track that comes back is whole."""
@@ -54,8 +55,9 @@ def fit_jumps(steps: Steps, codes: np.ndarray, scale: np.ndarray) -> Jumps:
     past = Past(steps.number)
     before = past.lag(dx)
     size, inner = squares(dx), (steps.number > 0)
-    smooth = inner.any() and np.median(squares(dx - before)[inner]) < 0.8 * np.median(size)
-    jumps = Jumps(scale, float(smooth), np.inf)
+    change = np.median(squares(dx - before)[inner]) if inner.any() else np.inf
+    smooth = change < 0.8 * np.median(size)
+    jumps = Jumps(scale, max(float(change / np.median(size)), 1e-6) if smooth else 0.0, np.inf)
     sizes, d = jumps.sizes(steps, past), len(dx)
     classes = codes[steps.path]
     usual = max(np.quantile(sizes[classes == k], 0.8) for k in range(codes.max() + 1))

@@ -3,7 +3,7 @@
 from functools import cache
 
 import numpy as np
-from scipy.special import betainc, chdtri, gammaincinv, gammaln
+from scipy.special import betainc, chdtrc, chdtri, gammaincinv, gammaln
 
 _DEGREES = (2.5, 3.0, 4.0, 6.0, 10.0, 20.0, 50.0)
 _TABLE_STEP = 0.05
@@ -26,6 +26,8 @@ def fit_degrees(size: np.ndarray, d: int, heavy: bool | None) -> float:
     """The most likely degrees of freedom, each at its own best scale."""
     if heavy is False:
         return np.inf
+    # A sample can miss the few outliers that would wreck a normal fit.
+    heavy = heavy or chdtrc(d, size.max() / size.mean() * d / 2) * len(size) < 1e-3
     size = size[:: len(size) // 4000 + 1]
 
     def fit(degrees: float) -> float:
