@@ -270,6 +270,25 @@ def test_a_curved_drift_is_not_taken_for_measurement_noise(seed):
     assert not chosen(fitted(problems.double_well().simulate(256, seed)))
 
 
+def test_a_slight_difference_in_many_coordinates_adds_up():
+    def paths(seed):
+        kinds = [
+            walks(40, 30, d=40, persistence=p, seed=[seed, k]) for k, p in enumerate((0.3, 0.42))
+        ]
+        return np.concatenate(kinds), np.repeat([0, 1], 40)
+
+    assert fitted(*paths(0)).score(*paths(1)) > 0.9
+
+
+def test_an_easy_class_does_not_blur_a_hard_pair():
+    def paths(seed):
+        X, y = two_kinds((60, 60), seed)
+        return np.concatenate([X, 1000 * X[:60]]), np.append(y, np.full(60, 2))
+
+    X, y = paths(1)
+    assert fitted(*paths(0)).predict_proba(X)[np.arange(180), y].mean() > 0.95
+
+
 def test_priors_shift_the_log_odds():
     X, y = two_kinds()
     even, tilted = (fitted(X, y, priors=p).decision_function(X) for p in ("uniform", {0: 1, 1: 9}))

@@ -72,6 +72,14 @@ def _between(n_steps: np.ndarray, m: int) -> np.ndarray:
     return np.maximum(1 - np.abs(place[:, None] - np.arange(m)), 0)
 
 
+class _Fit(NamedTuple):
+    """Weights, none negative; the log-loss that they save; and the loss that is left."""
+
+    weights: np.ndarray
+    gain: float
+    loss: float
+
+
 class _Examples(NamedTuple):
     """Held-out paths or their beginnings, for a logistic regression with known `(n, K)` priors.
 
@@ -86,11 +94,8 @@ class _Examples(NamedTuple):
     doubt: np.ndarray
     weight: np.ndarray
 
-    def fit(self, allowed: np.ndarray, enough: float = np.inf) -> tuple[np.ndarray, float]:
-        """The best weights, none negative, for the `allowed` sources; and the loss they save.
-
-        The search ends early once it has saved `enough`.
-        """
+    def fit(self, allowed: np.ndarray, enough: float = np.inf) -> _Fit:
+        """The best weights for the `allowed` sources, or the first that gain `enough`."""
         m = int(np.ceil(np.log2(self.n_steps.max()))) + 1
         between, offsets = _between(self.n_steps, m), np.log(self.priors + 1e-300)
         means = np.ascontiguousarray(self.means[:, allowed].transpose(1, 2, 0))
@@ -128,7 +133,7 @@ class _Examples(NamedTuple):
         )
         weights = np.zeros((len(allowed), m))
         weights[allowed] = best.x.reshape(unit.shape) * unit
-        return weights, untrained - best.fun
+        return _Fit(weights, untrained - best.fun, best.fun)
 
 
 def fit_calibration(
@@ -153,11 +158,13 @@ def fit_calibration(
     both = _Examples(*map(np.concatenate, zip(whole, both, strict=True)))
 
     allowed = np.ones(sums.shape[1], bool)
-    weights, gain = both.fit(allowed)
+    weights, gain, _ = both.fit(allowed)
     if len(allowed) > 1 and not keep_all:
-        alone, less = both.fit(first := np.arange(len(allowed)) == 0)
-        if gain - less < min(_CHANCE_GAIN + (sums.shape[2] - 2) ** 2 / 4, less / 2):
-            allowed, weights = first, alone
+        alone = both.fit(first := np.arange(len(allowed)) == 0)
+        chance = _CHANCE_GAIN + (sums.shape[2] - 2) ** 2 / 4
+        # Where little has been gained or little is left to gain, a small gain is no accident.
+        if gain - alone.gain < min(chance, alone.gain / 2, alone.loss / 5):
+            allowed, weights = first, alone.weights
 
     # Where the recording shows the class, even noise in the scores could pass it on. They are then
     # used only if they tell apart paths that were recorded alike.
@@ -168,7 +175,7 @@ def fit_calibration(
     if np.bincount(codes).min() < _FEW_PATHS:
         # So few paths can show neither that the classes differ nor that they do not.
         weights[0] += 0 if weights.any() else 1 / (2 + np.abs(means[:, 0]).max())
-    elif bar > 1 and prefixes.fit(allowed, enough=bar)[1] < bar:
+    elif bar > 1 and prefixes.fit(allowed, enough=bar).gain < bar:
         weights[:] = 0
 
     parts = (_between(whole.n_steps, weights.shape[1]) @ weights.T)[..., None] * means

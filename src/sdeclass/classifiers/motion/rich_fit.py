@@ -31,7 +31,8 @@ def fit_rich(
     rows = np.vstack([*groups, steps.dx.T / history.scale[:, None] / ticks])
     rows *= np.sqrt(ticks)
     group = np.repeat(np.arange(len(groups)), [len(inputs) for inputs in groups])
-    regression = Regression(group, history.isotropic, per_class)
+    n_vectors = len(groups) - (0 if history.isotropic else len(history.of_state(steps.x[:1])))
+    regression = Regression(group, n_vectors, history.isotropic, per_class)
 
     # In order of class and fold, every Gram matrix is of one slice.
     n_classes, n_folds = classes.max() + 1, fold.max() + 1

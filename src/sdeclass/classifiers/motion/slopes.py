@@ -9,9 +9,14 @@ from sdeclass.classifiers.motion.symptoms import spread_differences
 
 
 class Regression(NamedTuple):
-    """A regression of `d` velocities on `p` inputs, each of which belongs to a `group`."""
+    """A regression of `d` velocities on `p` inputs, each of which belongs to a `group`.
+
+    The first `n_vectors` groups are `d`-vectors. Each gets one slope for all coordinates, which
+    needs few steps; a full matrix then takes what that leaves, unless the motion is `isotropic`.
+    """
 
     group: np.ndarray
+    n_vectors: int
     isotropic: bool
     per_class: bool | None
 
@@ -23,16 +28,26 @@ class Regression(NamedTuple):
         `grams` is `(K, p + d, p + d)`, over the `counts` steps of each class.
         """
         d = roots.shape[1]
-        grams = _over_rotations(grams, d) if self.isotropic else grams
-        slopes = _slopes(grams, counts, roots, self.group)
-        residual = np.concatenate([-slopes, np.broadcast_to(np.eye(d), roots.shape)], axis=2)
-        return slopes, *_roots(residual @ grams @ residual.mT, counts, self.per_class)
+        residual = np.tile(np.eye(grams.shape[1]), (len(grams), 1, 1))
+        if self.n_vectors and (d > 1 or self.isotropic):
+            alike = _scalar_slopes(grams, counts, roots, self.n_vectors)
+            residual[:, -d:, : self.n_vectors * d] -= np.kron(alike, np.eye(d))
+        if not self.isotropic:
+            left = residual @ grams @ residual.mT
+            residual[:, -d:, :-d] -= _slopes(left, counts, roots, self.group)
+        scatter = residual[:, -d:] @ grams @ residual[:, -d:].mT
+        if self.isotropic:
+            scatter = np.trace(scatter, axis1=1, axis2=2)[:, None, None] / d * np.eye(d)
+        return -residual[:, -d:, :-d], *_roots(scatter, counts, self.per_class)
 
 
-def _over_rotations(grams: np.ndarray, d: int) -> np.ndarray:
-    """What Gram matrices of `d`-vectors would be if the data came in every orientation."""
-    blocks = grams.reshape(len(grams), -1, d, grams.shape[1] // d, d)
-    return np.kron(np.trace(blocks, axis1=2, axis2=4) / d, np.eye(d))
+def _scalar_slopes(grams: np.ndarray, counts: np.ndarray, roots: np.ndarray, m: int) -> np.ndarray:
+    """The `(K, 1, m)` slopes on the first `m` vectors, with every white coordinate as a sample."""
+    d = roots.shape[1]
+    rows = np.r_[: m * d, -d:0]
+    blocks = grams[:, rows[:, None], rows].reshape(len(grams), m + 1, d, m + 1, d)
+    traces = np.einsum("kaibj,kij->kab", blocks, np.linalg.inv(roots @ roots.mT))
+    return _slopes(traces, counts, np.ones((len(grams), 1, 1)), np.arange(m))
 
 
 def steadied(grams: np.ndarray) -> np.ndarray:
