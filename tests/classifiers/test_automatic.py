@@ -289,6 +289,14 @@ def test_an_easy_class_does_not_blur_a_hard_pair():
     assert fitted(*paths(0)).predict_proba(X)[np.arange(180), y].mean() > 0.95
 
 
+def test_a_model_that_sees_no_difference_is_never_sure():
+    # Two of these classes are mirror images, and the third is close to them.
+    problem = problems.cosine()
+    classifier = fitted(problem.simulate(30, 0), isotropic=True, correction=True, memory=True)
+    beginnings = problem.simulate(50, 1).split(length=30)
+    assert classifier.predict_proba(beginnings).max() < 0.9
+
+
 def test_priors_shift_the_log_odds():
     X, y = two_kinds()
     even, tilted = (fitted(X, y, priors=p).decision_function(X) for p in ("uniform", {0: 1, 1: 9}))

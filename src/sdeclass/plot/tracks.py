@@ -153,6 +153,7 @@ def posterior(
     for k, curve in enumerate(probabilities[rows].T):
         ax.plot(times[rows], curve, **(style.line(k) if k in leading else grey))
     ax.set_ylim(-0.02, 1.02)
+    ax.locator_params(axis="x", nbins=5)
     ax.grid(axis="y", color=style.FAINT)
     texts, others = style.names(model.classes_), len(model.classes_) > len(leading)
     handles = [Line2D([], [], **look) for look in [*map(style.line, leading), *[grey] * others]]

@@ -108,7 +108,10 @@ def describe(value: Any, depth: int = 0) -> Any:
         return inner([value.func, value.args, value.keywords])
     if isinstance(value, FunctionType):
         captured = [cell.cell_contents for cell in value.__closure__ or ()]
-        return digest(inner([value.__code__, value.__defaults__, captured]))
+        # Bytecode changes with Python's version and with ours, so our own functions go by name.
+        ours = (value.__module__ or "").startswith("sdeclass.")
+        code = value.__qualname__ if ours else value.__code__
+        return digest(inner([code, value.__defaults__, captured]))
     if isinstance(value, CodeType):
         return inner([value.co_code, value.co_consts, value.co_names])
     if hasattr(value, "__name__"):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import OptimizeResult, minimize
+from scipy.optimize import Bounds, OptimizeResult, minimize
 
 from sdeclass.classifiers.motion.ages import Stretches, age_band, sum_by
 from sdeclass.classifiers.motion.past import Past
@@ -17,6 +17,8 @@ _PREFIX_WEIGHT = 0.25
 _CHANCE_GAIN = 2.5
 _FEW_PATHS = 5
 _MOST_BEHIND = 10.0
+_MOST_PER_STEP = 4.0
+_MOST_LUCK = 1.4
 _LIKE_DURATION = 0.08
 _PATHS_PER_CAUTION, _MOST_CAUTION = 30, 2.5
 _MOST_VALUES = 100_000
@@ -126,7 +128,9 @@ class _Examples(NamedTuple):
             if untrained - intermediate_result.fun > enough:
                 raise StopIteration
 
-        start, bounds = np.full(unit.size, 0.5), [(0, None)] * unit.size
+        # Where the folds' models barely differ by class, an unbounded weight would magnify crumbs.
+        most = (_MOST_PER_STEP * 2.0 ** np.arange(m) / unit).ravel()
+        start, bounds = np.minimum(most / _MOST_PER_STEP, 0.5), Bounds(0, most)
         untrained, options = loss(np.zeros(unit.size))[0], {"ftol": 1e-6, "maxiter": 60}
         best = minimize(
             loss, start, jac=True, bounds=bounds, callback=stop_if_enough, options=options
@@ -164,14 +168,17 @@ def fit_calibration(
         chance = _CHANCE_GAIN + (sums.shape[2] - 2) ** 2 / 4
         # Where little has been gained or little is left to gain, a small gain is no accident.
         if gain - alone.gain < min(chance, alone.gain / 2, alone.loss / 5):
-            allowed, weights = first, alone.weights
+            allowed, weights, gain = first, alone.weights, alone.gain
+    # A gain that chance could have won leaves the ranking of the classes, but little confidence.
+    luck = _CHANCE_GAIN + sums.shape[2] / 2
+    weights *= max(1 - (_MOST_LUCK * luck / max(gain, 1e-9)) ** 2, 0.1)
 
     # Where the recording shows the class, even noise in the scores could pass it on. They are then
     # used only if they tell apart paths that were recorded alike.
     # Gaps shift scores far more than length does, so their bar is higher if the paths allow it.
     caution = np.clip(len(codes) / _PATHS_PER_CAUTION, 1, _MOST_CAUTION)
     suspicion = max(caution * gap_contrast, _length_contrast(whole.n_steps, codes))
-    bar = suspicion * (_CHANCE_GAIN + sums.shape[2] / 2)
+    bar = suspicion * luck
     if np.bincount(codes).min() < _FEW_PATHS:
         # So few paths can show neither that the classes differ nor that they do not.
         weights[0] += 0 if weights.any() else 1 / (2 + np.abs(means[:, 0]).max())
