@@ -5,12 +5,21 @@ python benchmarks/diagnostics.py [--seeds N] [--real DATA_FOLDER]
 
 import argparse
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from sdeclass import Note, PathKFold, PlugInClassifier, SDEClassifier, problems, read_paths
+from sdeclass import (
+    InputError,
+    Note,
+    PathKFold,
+    PlugInClassifier,
+    SDEClassifier,
+    problems,
+    read_paths,
+)
 from sdeclass.text import aligned
 
 PROBLEMS = [
@@ -32,6 +41,13 @@ def flagged(model, paths):
     return model.fit_pvalue(paths) < 0.05
 
 
+def simulate(problem, per_class, rng):
+    """Try twice: on a rare long path of the van der Pol oscillator, Euler's scheme runs away."""
+    with suppress(InputError), np.errstate(over="ignore"):
+        return problem.simulate(per_class, rng)
+    return problem.simulate(per_class, rng)
+
+
 def strangers(problem):
     """Problems with twice the noise, and with two drifts far from every class's."""
     sigma = problem.diffusion
@@ -45,7 +61,7 @@ def strangers(problem):
 def measure(problem, classifier, seed):
     rng = np.random.default_rng(seed)
     model = classifier(random_state=seed).fit(problem.simulate(256, rng))
-    tests = {n: replace(problem, n_steps=n).simulate(count, rng) for n, count in LENGTHS.items()}
+    tests = {n: simulate(replace(problem, n_steps=n), count, rng) for n, count in LENGTHS.items()}
     decisions, x = model.evidence(tests[100]).decide(0.95), tests[100].steps(at_most=3000)
     right = (decisions.labels == tests[100].labels)[decisions.reached]
     drift, error = model.predict_drift(x.x, return_std=True)
