@@ -1,8 +1,8 @@
 """Our speed against the peers', side by side. Run nothing else meanwhile.
 
-python benchmarks/speed.py aeon 256     both classifiers against MiniRocket and QUANT
-python benchmarks/speed.py recipe       PlugInClassifier against the paper's recipe in PyTorch
-python benchmarks/speed.py process CSV  whole processes: `sdeclass fit` against MiniRocket
+python benchmarks/speed.py aeon 256 [PROBLEM...]  both classifiers against MiniRocket and QUANT
+python benchmarks/speed.py recipe                 PlugInClassifier against the recipe in PyTorch
+python benchmarks/speed.py process CSV            whole processes: `sdeclass fit` against MiniRocket
 """
 
 import os
@@ -43,14 +43,15 @@ def all_seconds(problem, per_class):
     return np.array(ours + [seconds(p, *arrays) for p in aeon_peers(0, os.cpu_count()).values()])
 
 
-def against_aeon(per_class="256"):
+def against_aeon(per_class="256", *problems):
     names = ["PlugInClassifier", "SDEClassifier", "MiniRocket", "QUANT"]
     print(
         f"Seconds to fit and predict {per_class} paths per class, and the faster peer's over ours"
     )
     print_header("Problem", *names, "Ratio, plug-in", "Ratio", "Ratio, predict alone")
     ratios = []
-    for name, problem in STANDARD.items():
+    for name in problems or STANDARD:
+        problem = STANDARD[name]
         all_seconds(problem, 8)  # The warm-up, in which MiniRocket compiles.
         times = all_seconds(problem, int(per_class))
         total, predict = times.sum(axis=1), times[:, 1]
