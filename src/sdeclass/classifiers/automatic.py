@@ -1,8 +1,9 @@
 """The default classifier, which chooses its model's structure from the data."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from copy import copy
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -113,12 +114,6 @@ class SDEClassifier(PathClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose and learn one model of motion per class; see `PlugInClassifier.fit`."""
-        check_settings(self, n_jobs=JOBS)
-        with own_threads(self.n_jobs):
-            return super().fit(X, y)
-
     def _fit(self, paths: Paths, codes: np.ndarray) -> None:
         choices, rng = self._choices(), as_generator(self.random_state)
         self.model_ = fit_motion(paths.select(self.moving_), codes, choices, rng)
@@ -157,14 +152,9 @@ class SDEClassifier(PathClassifier):
         self.model_.recording.clock.require_known_rate(paths)
         return paths
 
-    def fit_pvalue(self, X: Any) -> np.ndarray:
-        """How well each path's best class fits it; see `PlugInClassifier.fit_pvalue`."""
-        with own_threads(self.n_jobs):
-            return super().fit_pvalue(X)
-
-    def _path_scores(self, paths: Paths) -> np.ndarray:
-        with own_threads(self.n_jobs):
-            return super()._path_scores(paths)
+    def _threads(self) -> AbstractContextManager[None]:
+        check_settings(self, n_jobs=JOBS)
+        return own_threads(self.n_jobs)
 
     def _score_steps(self, steps: Steps, memory: Memory | None) -> tuple[np.ndarray, Memory]:
         memory = dict(memory or {})

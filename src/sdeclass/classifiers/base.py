@@ -3,6 +3,7 @@
 import os
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +24,7 @@ from sdeclass.likelihood import chunk_size
 from sdeclass.paths import Paths, Steps, as_paths
 from sdeclass.paths.labels import encode_labels
 from sdeclass.paths.layout import Layout
-from sdeclass.paths.steps import run_starts
+from sdeclass.paths.steps import sum_runs
 from sdeclass.progress import track
 from sdeclass.randomness import Seed
 from sdeclass.storage.model_file import write_model
@@ -74,8 +75,9 @@ class PathClassifier(ScoringClassifier):
         self.priors_ = class_priors(self.priors, classes, self.class_counts_)
         self.classes_, self.layout_, self.moving_ = classes, layout, _moving_coordinates(paths)
         try:
-            self._fit(paths, codes)
-            self.fit_reference_ = learn_reference(self, paths, codes)
+            with self._threads():
+                self._fit(paths, codes)
+                self.fit_reference_ = learn_reference(self, paths, codes)
             self.fingerprints_ = keepsake(paths)
             self.habits_ = habits(paths, codes)
         except BaseException:
@@ -109,7 +111,8 @@ class PathClassifier(ScoringClassifier):
         paths. A tiny value means "none of these", however confident the posterior is.
         """
         paths = self._prepare(X)
-        return fit_pvalues(self, paths, self._best_fitting(paths))
+        with self._threads():
+            return fit_pvalues(self, paths, self._best_fitting(paths))
 
     def check(self, X: Any, y: Any = None) -> Checks:
         """Test the residuals of labelled paths, with a verdict and advice for each test.
@@ -192,6 +195,10 @@ class PathClassifier(ScoringClassifier):
     def _covariance(self, x: np.ndarray) -> np.ndarray:
         """σσᵀ of the moving coordinates at `(n, d)` states."""
 
+    def _threads(self) -> AbstractContextManager[None]:
+        """Where to fit and score. A user's own functions may not be safe to call from threads."""
+        return nullcontext()
+
     def _was_trained_on(self, X: Any) -> bool:
         """Whether some of these paths are known to be training paths."""
         return recognises(self.fingerprints_, self._prepare(X))
@@ -243,21 +250,21 @@ class PathClassifier(ScoringClassifier):
         """The `(n_paths, K)` log priors plus pooled step terms, from which all else follows."""
         scores = np.tile(np.log(self.priors_), (len(paths), 1))
         batches = self._batches(paths)
-        done = in_threads(self._summed_terms, batches)
-        if sums := list(track(done, "Scoring", total=len(batches), show=bool(self.verbose))):
+        with self._threads():
+            done = in_threads(self._summed_terms, batches)
+            sums = list(track(done, "Scoring", total=len(batches), show=bool(self.verbose)))
+        if sums:
             moved = paths.lengths > 1
             scores[moved] += self._pool(np.concatenate(sums), paths.lengths[moved] - 1)
         return scores
 
     def _summed_terms(self, chunks: Iterator[Steps]) -> np.ndarray:
         """One row for each path that has steps in these chunks."""
-        sums, owners, memory = [], [], None
+        parts, memory = [], None
         for steps in chunks:
             terms, memory = self._score_steps(steps, memory)
-            first = run_starts(steps.path)
-            sums.append(np.add.reduceat(terms, first, axis=0, dtype=np.float64))
-            owners.append(steps.path[first])
-        return np.add.reduceat(np.concatenate(sums), run_starts(np.concatenate(owners)), axis=0)
+            parts.append(sum_runs(steps.path, terms))
+        return sum_runs(*map(np.concatenate, zip(*parts, strict=True)))[1]
 
     def _all_coordinates(self, values: np.ndarray, axes: int) -> np.ndarray:
         """Pad the last `axes` axes with zeros for the coordinates that were left out."""

@@ -62,7 +62,13 @@ def even_parts(whole: slice, size: int) -> list[slice]:
     return [slice(*pair) for pair in pairwise(edges.tolist())]
 
 
+def sum_runs(keys: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The key of each run of equal keys, and the sum of its rows of `values`."""
+    starts = run_starts(keys)
+    return keys[starts], np.add.reduceat(values, starts, axis=0, dtype=np.float64)
+
+
 def add_by_path(totals: np.ndarray, terms: np.ndarray, path: np.ndarray) -> None:
     """Add each step's `terms` to the row of `totals` that belongs to its path."""
-    starts = run_starts(path)
-    totals[path[starts]] += np.add.reduceat(terms, starts, axis=0, dtype=np.float64)
+    owners, sums = sum_runs(path, terms)
+    totals[owners] += sums

@@ -75,7 +75,7 @@ class Stretches(NamedTuple):
         totals -= counts.T.astype(means.dtype) @ means
         # A band that few paths reach would otherwise take on their peculiarities.
         gram = np.diag(steps + 1) - counts.T @ shares
-        effects = np.linalg.inv(gram) @ totals
+        effects = np.linalg.solve(gram, totals)
         return effects - steps @ effects / max(steps.sum(), 1)
 
 

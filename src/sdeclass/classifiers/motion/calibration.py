@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import Bounds, OptimizeResult, minimize
+from scipy.optimize import Bounds, minimize
 
 from sdeclass.classifiers.motion.ages import Stretches, age_band, sum_by
 from sdeclass.classifiers.motion.past import Past
@@ -96,8 +96,8 @@ class _Examples(NamedTuple):
     doubt: np.ndarray
     weight: np.ndarray
 
-    def fit(self, allowed: np.ndarray, enough: float = np.inf) -> _Fit:
-        """The best weights for the `allowed` sources, or the first that gain `enough`."""
+    def fit(self, allowed: np.ndarray) -> _Fit:
+        """The best weights for the `allowed` sources."""
         m = int(np.ceil(np.log2(self.n_steps.max()))) + 1
         between, offsets = _between(self.n_steps, m), np.log(self.priors + 1e-300)
         means = np.ascontiguousarray(self.means[:, allowed].transpose(1, 2, 0))
@@ -124,20 +124,13 @@ class _Examples(NamedTuple):
             value = _SMOOTHNESS * np.sum(bends**2) - sure @ log_own - unsure @ np.log(wrong)
             return value, (pull @ between * unit + _SMOOTHNESS * straighten).ravel()
 
-        def stop_if_enough(intermediate_result: OptimizeResult) -> None:
-            if untrained - intermediate_result.fun > enough:
-                raise StopIteration
-
         # Where the folds' models barely differ by class, an unbounded weight would magnify crumbs.
         most = (_MOST_PER_STEP * 2.0 ** np.arange(m) / unit).ravel()
         start, bounds = np.minimum(most / _MOST_PER_STEP, 0.5), Bounds(0, most)
-        untrained, options = loss(np.zeros(unit.size))[0], {"ftol": 1e-6, "maxiter": 60}
-        best = minimize(
-            loss, start, jac=True, bounds=bounds, callback=stop_if_enough, options=options
-        )
+        best = minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 1e-6, "maxiter": 60})
         weights = np.zeros((len(allowed), m))
         weights[allowed] = best.x.reshape(unit.shape) * unit
-        return _Fit(weights, untrained - best.fun, best.fun)
+        return _Fit(weights, loss(np.zeros(unit.size))[0] - best.fun, best.fun)
 
 
 def fit_calibration(
@@ -182,7 +175,7 @@ def fit_calibration(
     if np.bincount(codes).min() < _FEW_PATHS:
         # So few paths can show neither that the classes differ nor that they do not.
         weights[0] += 0 if weights.any() else 1 / (2 + np.abs(means[:, 0]).max())
-    elif bar > 1 and prefixes.fit(allowed, enough=bar).gain < bar:
+    elif bar > 1 and prefixes.fit(allowed).gain < bar:
         weights[:] = 0
 
     parts = (_between(whole.n_steps, weights.shape[1]) @ weights.T)[..., None] * means

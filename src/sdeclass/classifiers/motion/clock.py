@@ -98,10 +98,13 @@ def _common_period(rates: np.ndarray) -> float:
     return float(periods[np.maximum(mismatch, _SAME_RATE).argmin()])
 
 
+def _mean_steps(classes: np.ndarray, dt: np.ndarray) -> np.ndarray:
+    return np.bincount(classes, dt) / np.bincount(classes)
+
+
 def gap_contrast(steps: Steps, codes: np.ndarray, longest: float) -> float:
     """From 0 to 1, how much the classes' mean time steps differ."""
-    classes = codes[steps.path]
-    mean = np.bincount(classes, np.minimum(steps.dt, longest)) / np.bincount(classes)
+    mean = _mean_steps(codes[steps.path], np.minimum(steps.dt, longest))
     return float(min(1, 5 * (mean.max() / mean.min() - 1)))
 
 
@@ -111,8 +114,7 @@ def share_gaps(steps: Steps, codes: np.ndarray, longest: float, rng: np.random.G
     Then nothing that a gap does to a step can help to predict the labels.
     """
     classes, dt = codes[steps.path], np.minimum(steps.dt, longest)
-    counts, durations = np.bincount(classes), np.bincount(classes, dt)
-    mean = durations / counts
+    mean = _mean_steps(classes, dt)
     if mean.max() < 1.02 * mean.min():
         return steps
     # Lay that class's times over all paths, end to end, and find the points nearest to them.
@@ -124,6 +126,7 @@ def share_gaps(steps: Steps, codes: np.ndarray, longest: float, rng: np.random.G
     nearest[np.searchsorted(times[:-1] + _NEARLY_HALF * dt[1:], wanted)] = True
     nearest[np.append(run_starts(steps.path)[1:], len(dt)) - 1] = True
     # Enough of the other points are spared to make the mean steps equal.
-    share = (counts - durations / mean.max()) / np.maximum(np.bincount(classes, ~nearest), 1)
+    surplus = np.bincount(classes) * (1 - mean / mean.max())
+    share = surplus / np.maximum(np.bincount(classes, ~nearest), 1)
     spared = rng.random(len(dt)) >= share[classes]
     return merge_steps(steps, nearest | spared, Past(steps.number))

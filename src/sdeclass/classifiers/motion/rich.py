@@ -111,6 +111,11 @@ def whitened(rows: np.ndarray, slopes: np.ndarray, roots: np.ndarray) -> np.ndar
     return np.concatenate([-inverse @ slopes, inverse], axis=-1) @ rows
 
 
+def whitened_size(roots: np.ndarray) -> np.ndarray:
+    """The `(K,)` mean squared sizes of an error of unit variance that `roots` have whitened."""
+    return np.sum(np.linalg.inv(roots) ** 2, axis=(1, 2))
+
+
 def shock_log_density(
     shocks: np.ndarray, roots: np.ndarray, degrees: float, rounding: np.ndarray
 ) -> np.ndarray:
@@ -119,5 +124,5 @@ def shock_log_density(
     Each is taken as blurred by its `(n,)` variance of `rounding`.
     """
     size = np.einsum("kdn,kdn->nk", shocks, shocks)
-    size += np.outer(rounding, np.sum(np.linalg.inv(roots) ** 2, axis=(1, 2)))
+    size += np.outer(rounding, whitened_size(roots))
     return tails.log_density(size, shocks.shape[1], degrees) - np.linalg.slogdet(roots).logabsdet

@@ -5,7 +5,7 @@ import numpy as np
 from sdeclass.classifiers.motion import tails
 from sdeclass.classifiers.motion.history import History
 from sdeclass.classifiers.motion.past import Past, squares
-from sdeclass.classifiers.motion.rich import RichModel, shock_log_density, whitened
+from sdeclass.classifiers.motion.rich import RichModel, shock_log_density, whitened, whitened_size
 from sdeclass.classifiers.motion.slopes import Regression, steadied
 from sdeclass.paths import Steps
 
@@ -76,7 +76,7 @@ def _reweight(
     for _ in range(_ROUNDS):
         parts = zip(by_class, slopes, roots, strict=True)
         size = np.concatenate([squares(whitened(*own)) for own in parts])
-        size += np.repeat(grain * np.sum(np.linalg.inv(roots) ** 2, axis=(1, 2)), n_steps)
+        size += np.repeat(grain * whitened_size(roots), n_steps)
         volatility = _volatility(noise, size, d, degrees, volatility)
         level = np.clip(volatility @ noise, -_MOST_LEVEL, _MOST_LEVEL)
         precision = np.exp(-level)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import sposv
+from scipy.linalg import cho_factor, cho_solve
 
 PENALTIES = 1.5e-2 / 7.0 ** np.arange(4)
 _RIVALS = 6
@@ -70,4 +70,5 @@ def fit_ridge(
 def _solve(gram: np.ndarray, target: np.ndarray, penalty: float) -> np.ndarray:
     penalised = gram.copy().T
     np.fill_diagonal(penalised, gram.diagonal() + penalty)
-    return sposv(penalised, target, lower=True, overwrite_a=True)[1]
+    factor = cho_factor(penalised, lower=True, overwrite_a=True, check_finite=False)
+    return cho_solve(factor, target, check_finite=False)
