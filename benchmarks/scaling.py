@@ -31,6 +31,7 @@ GROWTH = {
     "steps": (Size(300, 300), Size(300, 3000)),
     "paths": (Size(1000, 100), Size(10_000, 100)),
     "classes": (Size(3000, 100), Size(3000, 100, n_classes=30)),
+    "classes, and paths with them": (Size(300, 100), Size(3000, 100, n_classes=30)),
 }
 EXTREMES = {
     "30 short paths": Size(30, 20),
